@@ -1,0 +1,44 @@
+"""What every benchmark shares: where the real recordings are, and how a pair is timed."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+
+@dataclass(frozen=True)
+class Race:
+    """One row of the speed table: the same work, done by a peer and by speechmotor.
+
+    Each `benchmarks/speed_*.py` has `RACES`, a dict of functions that prepare the input and return one.
+    """
+
+    work: str
+    peer: str
+    target: float  # how many times faster speechmotor is meant to be
+    theirs: Callable[[], object]
+    ours: Callable[[], object]
+    amount: float  # of work in one call, in `unit`s
+    unit: str = "second of recording"
+    repeats: int = 3
+
+
+def data_folder() -> Path:
+    folder = os.environ.get("SPEECHMOTOR_DATA")
+    if not folder:
+        raise SystemExit("Set SPEECHMOTOR_DATA to the folder of real recordings: see docs/benchmarks.md.")
+    return Path(folder).resolve()
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
+    """The least CPU time of `repeats` calls, on one thread."""
+    times = []
+    with threadpool_limits(1):
+        for _ in range(repeats):
+            start = time.process_time()
+            work()
+            times.append(time.process_time() - start)
+    return min(times)

@@ -1,0 +1,18 @@
+"""From phone recordings and articulograph exports to speech measures and predicted clinical scores."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from speechmotor.study.api import Study
+
+__all__ = ["Study", "__version__"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `speechmotor --help` does not pay for numpy.
+    if name == "Study":
+        from speechmotor.study.api import Study
+
+        return Study
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Pure array functions that several packages need."""

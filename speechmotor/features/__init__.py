@@ -1,0 +1,1 @@
+"""Arrays in; contours, segments, named vectors and verdicts out. No files."""

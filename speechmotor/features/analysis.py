@@ -1,0 +1,64 @@
+"""One recording under analysis. What several feature sets need is computed once."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from math import ceil
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from speechmotor.dsp.resample import ANALYSIS_RATE_HZ, to_analysis_rate
+from speechmotor.schemas.arrays import F32
+from speechmotor.schemas.audio import Audio
+from speechmotor.schemas.features import FeatureSettings
+from speechmotor.schemas.labels import Label
+from speechmotor.schemas.recording import Interval, Recording
+
+Result = TypeVar("Result")
+
+_DEFAULT_SETTINGS = FeatureSettings()
+
+
+class Analysis:
+    """A recording, the settings to analyse it with, and the contours computed from it so far."""
+
+    def __init__(self, recording: Recording, settings: FeatureSettings = _DEFAULT_SETTINGS) -> None:
+        self.recording = recording
+        self.settings = settings
+        self._results: dict[Callable[..., Any], Any] = {}
+
+    @classmethod
+    def of_signal(cls, signal: F32, rate_hz: int, label: Label | None = None) -> "Analysis":
+        """Analyse an array by the same path as a file."""
+        return cls(Recording(label or Label("", ""), Audio(signal, rate_hz)))
+
+    @cached_property
+    def signal(self) -> F32:
+        """The sound at 16 kHz. Empty where the recording has none."""
+        audio = self.recording.audio
+        return to_analysis_rate(audio) if audio else np.zeros(0, np.float32)
+
+    def shared(self, compute: Callable[["Analysis"], Result]) -> Result:
+        """`compute(self)`, run at most once."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return cast(Result, self._results[compute])
+
+    def cut(self, span: Interval) -> "Analysis":
+        """The same sound and movement between two times, as a recording that starts at 0."""
+        audio, motion = self.recording.audio, self.recording.motion
+        if audio:
+            first, last = (max(0, round(time_s * ANALYSIS_RATE_HZ)) for time_s in (span.start_s, span.end_s))
+            audio = Audio(self.signal[first:last], ANALYSIS_RATE_HZ, audio.info)
+        if motion:
+            first, last = (
+                max(0, ceil((time_s - motion.start_s) * motion.rate_hz))
+                for time_s in (span.start_s, span.end_s)
+            )
+            motion = replace(
+                motion,
+                positions_mm={name: track[first:last] for name, track in motion.positions_mm.items()},
+                start_s=motion.start_s + first / motion.rate_hz - span.start_s,
+            )
+        return Analysis(Recording(replace(self.recording.label, text=None), audio, motion), self.settings)

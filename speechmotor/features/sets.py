@@ -1,0 +1,36 @@
+"""The table of feature sets. Reading it imports none of them."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal
+
+from speechmotor.schemas.features import FeatureVector
+
+if TYPE_CHECKING:
+    from speechmotor.features.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """A module of this package with a function `extract(analysis) -> FeatureVector`."""
+
+    name: str
+    version: int  # raise it whenever a value can change: cached features and model files are tied to it
+    signals: tuple[Literal["audio", "motion"], ...]  # it applies to a recording that has any of these
+    settings: tuple[str, ...] = ()  # the fields of FeatureSettings that it reads
+
+    def extract(self, analysis: "Analysis") -> FeatureVector:
+        vector: FeatureVector = import_module(f"speechmotor.features.{self.name}").extract(analysis)
+        return vector
+
+
+FEATURE_SETS = {
+    feature_set.name: feature_set
+    for feature_set in (
+        FeatureSet("compare", 1, ("audio",), ("window_s", "shift_s")),
+        FeatureSet("articulatory", 1, ("motion",), ("window_s", "shift_s")),
+        FeatureSet("parkinson", 1, ("audio",)),
+        FeatureSet("clinical", 1, ("audio", "motion"), ("tier",)),
+        FeatureSet("encoder", 1, ("audio",), ("encoder_sha256",)),
+    )
+}

@@ -1,0 +1,1 @@
+"""Device files and sheets in; recordings, annotations and scores out."""

@@ -1,0 +1,1 @@
+"""Estimators, recipes, validation and change over time. No audio, no files."""

@@ -1,0 +1,1 @@
+"""Results in; terminal tables, plots, pages and exports out. Computes nothing."""

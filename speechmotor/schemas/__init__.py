@@ -1,0 +1,1 @@
+"""The types that the packages hand to each other."""

@@ -1,0 +1,89 @@
+"""Named feature values: one recording's vector, and a study's table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from speechmotor.schemas.arrays import F32
+from speechmotor.schemas.labels import Kind, SessionKey
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """Every choice that changes a feature's value. The cache and each model file record them."""
+
+    window_s: float = 0.070  # of `compare` and `articulatory`
+    shift_s: float = 0.035
+    encoder: str | None = None  # a model's name, or a folder
+    encoder_sha256: str | None = None  # of its weights
+    tier: str | None = None  # the annotation tier that marks trials or phrases
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What each column of a table is, as parallel tuples."""
+
+    name: tuple[str, ...]
+    family: tuple[str, ...]  # the feature set
+    group: tuple[str, ...]  # a part of that set
+    sensor: tuple[str, ...]  # "" for sound; "upper_lip+lower_lip" where a column needs two
+    task: tuple[str, ...]  # "" until a recipe joins a session's tasks side by side
+
+    @classmethod
+    def of(cls, names: Sequence[str], family: str, group: str, sensor: str = "") -> "Columns":
+        count = len(names)
+        return cls(tuple(names), (family,) * count, (group,) * count, (sensor,) * count, ("",) * count)
+
+    @classmethod
+    def join(cls, parts: Sequence["Columns"]) -> "Columns":
+        return cls(*(tuple(chain.from_iterable(getattr(p, f.name) for p in parts)) for f in fields(cls)))
+
+    def take(self, places: Sequence[int]) -> "Columns":
+        return Columns(*(tuple(map(getattr(self, f.name).__getitem__, places)) for f in fields(self)))
+
+    def __len__(self) -> int:
+        return len(self.name)
+
+
+class FeatureVector(NamedTuple):
+    """One recording's values. NaN is undefined."""
+
+    columns: Columns
+    values: F32
+
+
+class Row(NamedTuple):
+    """What one row of a table describes: a recording, or one phrase of it."""
+
+    subject: str
+    session: str
+    task: str
+    run: str
+    kind: Kind | None = None
+    phrase: int | None = None  # from 1
+
+    @property
+    def visit(self) -> SessionKey:
+        return SessionKey(self.subject, self.session)
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """Rows by columns. NaN is undefined, also where a row's recording lacks the column's signal."""
+
+    rows: tuple[Row, ...]
+    columns: Columns
+    values: F32
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        keys = ["subject", "session", "task", "run"]
+        if any(row.phrase for row in self.rows):
+            keys.append("phrase")
+        ids = pd.DataFrame(self.rows, columns=Row._fields)[keys]
+        return pd.concat([ids, pd.DataFrame(self.values, columns=self.columns.name, copy=False)], axis=1)

@@ -1,0 +1,1 @@
+"""Voices, articulators and cohorts with known truth, written in real device formats."""

@@ -1,0 +1,1 @@
+"""All HDF5: sessions, scores, cached features and model files."""
