@@ -1,0 +1,117 @@
+"""Spectra of many frames at once, banks of bands over them, and cepstra."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft  # on batches of float32 frames, two to six times faster than numpy's
+
+from speechmotor.dsp.compiled import kernel
+from speechmotor.schemas.arrays import F32, F64
+
+C64 = NDArray[np.complex64]
+
+
+def fft_size(length: int) -> int:
+    """The first size from `length` upwards that transforms quickly."""
+    return int(fft.next_fast_len(length, real=True))
+
+
+def bin_frequencies_hz(size: int, rate_hz: float) -> F64:
+    return np.arange(size // 2 + 1) * (rate_hz / size)
+
+
+def spectra(frames: F32, window: F32, size: int) -> C64:
+    """The unscaled transform of each windowed frame, padded with zeros to `size`: frames x bins."""
+    count, length = frames.shape
+    padded = np.empty((count, size), np.float32)
+    np.multiply(frames, window, out=padded[:, :length])
+    padded[:, length:] = 0
+    transformed: C64 = fft.rfft(padded)
+    return transformed
+
+
+def power_spectra(frames: F32, window: F32, size: int) -> F32:
+    """The squared magnitude of `spectra`."""
+    transformed = spectra(frames, window, size)
+    power = np.empty(transformed.shape, np.float32)
+    _square(transformed.view(np.float32).reshape(-1), power.reshape(-1))
+    return power
+
+
+@kernel
+def _square(parts: F32, power: F32) -> None:
+    for place in range(len(power)):
+        power[place] = parts[2 * place] * parts[2 * place] + parts[2 * place + 1] * parts[2 * place + 1]
+
+
+def inverse_spectra(bins: F32 | C64, size: int) -> F32:
+    """The real frames that have these spectra: autocorrelations of power, real cepstra of log power."""
+    frames: F32 = fft.irfft(bins, size)
+    return frames
+
+
+def mel_edges_hz(bands: int, low_hz: float, high_hz: float, *, slaney: bool = False) -> F64:
+    """The `bands` + 2 corners of triangles evenly spaced in mel; all but the outer two are centres.
+
+    The scale is HTK's, log(1 + f / 700), or Slaney's: linear up to 1 kHz and logarithmic above.
+    """
+    ends_hz = np.array([low_hz, high_hz], np.float64)
+    if not slaney:
+        return 700 * np.expm1(np.linspace(*np.log1p(ends_hz / 700), bands + 2))
+    step = np.log(6.4) / 27
+    ends = np.minimum(ends_hz, 1000) * 0.015 + np.log(np.maximum(ends_hz, 1000) / 1000) / step
+    mels: F64 = np.linspace(ends[0], ends[1], bands + 2)
+    edges_hz: F64 = np.minimum(mels, 15) / 0.015 * np.exp(step * np.maximum(mels - 15, 0))
+    return edges_hz
+
+
+def triangular_bank(edges_hz: ArrayLike, size: int, rate_hz: float) -> F32:
+    """Triangles of height 1, each from one edge over the next to the third: bins x bands."""
+    edges = np.asarray(edges_hz, np.float64)
+    frequencies_hz = bin_frequencies_hz(size, rate_hz)[:, None]
+    rising = (frequencies_hz - edges[:-2]) / (edges[1:-1] - edges[:-2])
+    falling = (edges[2:] - frequencies_hz) / (edges[2:] - edges[1:-1])
+    bank: F32 = np.maximum(0, np.minimum(rising, falling)).astype(np.float32)
+    return bank
+
+
+@cache
+def mel_bank(
+    bands: int, size: int, rate_hz: float, low_hz: float, high_hz: float, *, slaney: bool = False
+) -> F32:
+    """Weights such that `power @ bank` is the mel spectrum. Slaney's triangles have unit area in Hz."""
+    edges_hz = mel_edges_hz(bands, low_hz, high_hz, slaney=slaney)
+    bank = triangular_bank(edges_hz, size, rate_hz)
+    if slaney:
+        bank *= 2 / (edges_hz[2:] - edges_hz[:-2])
+    bank.flags.writeable = False
+    return bank
+
+
+def floored_log(power: F32, floor_db: float) -> F32:
+    """The natural logarithm, held at `floor_db` under each frame's peak. A frame of zeros is NaN.
+
+    A floor that follows the frame, unlike a fixed epsilon, leaves the shape independent of gain.
+    """
+    peak = power.max(axis=-1, keepdims=True)
+    floor = peak * np.float32(10 ** (-floor_db / 10))
+    floor[floor == 0] = np.nan
+    floored: F32 = np.maximum(power, floor)
+    return np.log(floored, out=floored)
+
+
+@cache
+def cosine_basis(bands: int, count: int, *, lifter: int = 0) -> F32:
+    """Weights such that `log_bands @ basis` is cepstra 0 to `count` - 1: an orthonormal DCT-II.
+
+    A `lifter` L scales cepstrum n by 1 + L / 2 sin(pi n / L), which evens out their sizes.
+    """
+    orders = np.arange(count)
+    basis = np.sqrt(2 / bands) * np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, orders))
+    basis[:, 0] /= np.sqrt(2)
+    if lifter:
+        basis *= 1 + lifter / 2 * np.sin(np.pi * orders / lifter)
+    weights: F32 = basis.astype(np.float32)
+    weights.flags.writeable = False
+    return weights
