@@ -1,0 +1,18 @@
+"""The score to be predicted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from speechmotor.schemas.labels import SessionKey
+from speechmotor.schemas.scores import Scale
+
+Covariates = Mapping[str, Mapping[SessionKey, float | str]]
+
+
+@dataclass(frozen=True)
+class Target:
+    """One column of the score sheet, by session."""
+
+    name: str
+    scores: Mapping[SessionKey, float]
+    scale: Scale | None = None

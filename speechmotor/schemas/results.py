@@ -1,0 +1,191 @@
+"""What evaluation, the papers' experiments and prediction give back. Undefined is None, never NaN."""
+
+from dataclasses import dataclass
+
+from speechmotor.schemas.scores import Scale
+
+Bounds = tuple[float, float]
+
+COVERAGE = 0.9  # of every prediction interval
+CONFIDENCE = 0.95  # of every bootstrap interval
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A session's score, and its prediction by models that never saw its subject (the shuffles' mean)."""
+
+    subject: str
+    session: str
+    score: float
+    prediction: float
+    low: float
+    high: float
+    fold: int  # from 1, in the first shuffle
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """How well the score is predicted without speech, on the same folds."""
+
+    description: str  # "the mean score", "age + sex"
+    mae: float
+    pearson: float | None  # None for the mean
+    auc: float | None
+    gain: float  # how much better speech does: lower MAE or, for a two-valued target, higher AUC
+    gain_interval: Bounds
+    beaten: bool  # the whole interval lies above 0
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """The error among the sessions that share a level of a covariate, or a third of the scores."""
+
+    covariate: str
+    level: str
+    subjects: int
+    sessions: int
+    mae: float
+    bias: float  # prediction minus score
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Permutation:
+    """How often shuffled scores are predicted as well as the real ones."""
+
+    p_value: float
+    permutations: int
+    refitted: bool  # every model was trained again; otherwise the held-out predictions were kept
+    mae: float | None  # the mean under shuffled scores, where refitted
+
+
+@dataclass(frozen=True)
+class Importance:
+    """A feature that the folds' models leaned on."""
+
+    feature: str
+    family: str
+    task: str  # "" where rows are phrases
+    share: float  # of the models' whole weight
+    correlation: float | None  # with the score, over the whole cohort: a description, not a test
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Metrics per session on held-out subjects. Each is the mean over the shuffles."""
+
+    target: str
+    scale: Scale | None
+    recipe: str
+    selector: str | None  # of recipe `als`
+    subjects: int
+    sessions: int
+    features: int
+    tasks: tuple[str, ...]
+    sensors: tuple[str, ...]
+    folds: int
+    repeats: int
+    seed: int
+    mae: float
+    mae_sd: float  # between folds
+    mae_ratio: float  # to the mean baseline's
+    rmse: float
+    pearson: float | None
+    spearman: float | None
+    auc: float | None  # for a two-valued target; the higher value is the positive class
+    coverage: float  # share of subjects whose score lies inside the 90% interval
+    interval_width: float
+    intervals: dict[str, Bounds]  # 95%, over subjects: mae, mae_ratio, rmse, pearson, spearman, auc
+    baselines: dict[str, Baseline]  # "mean"; "covariates" for all together; each one alone if several
+    conclusion: str  # in plain words, whether speech beats the baselines
+    permutation: Permutation | None
+    subgroups: tuple[Subgroup, ...]
+    importances: tuple[Importance, ...]  # the largest first
+    family_shares: dict[str, float]  # of the models' whole weight
+    predictions: tuple[HeldOut, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Held-out predictions against scores."""
+
+    count: int
+    mae: float
+    pearson: float | None
+    spearman: float | None
+    r_squared: float | None  # of the straight line through the scatter, as in the ALS paper
+
+
+@dataclass(frozen=True)
+class Points:
+    """A scatter plot's data, as parallel tuples."""
+
+    subject: tuple[str, ...]
+    session: tuple[str, ...]
+    score: tuple[float, ...]
+    prediction: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One row of a paper's table."""
+
+    name: str  # "acoustic + lips"; "(b) + log mirror"; "shuffled scores"
+    selector: str | None  # "tree" or "boosting" in the ALS experiment
+    split: str  # "subject", or "paper": sessions dealt by rank, which can put a person on both sides
+    features: int
+    selected: int  # the folds' median
+    mae_sd: float  # between folds, per session
+    mae_ratio: float  # to the mean baseline's
+    mae_ratio_interval: Bounds
+    per_session: Agreement
+    per_phrase: Agreement | None  # in the ALS experiment
+    points: Points  # phrases in the ALS experiment, sessions in the Parkinson's
+    importances: tuple[Importance, ...]
+    choice: str | None  # the SVR type and kernel that most folds chose, in the Parkinson's experiment
+    published: dict[str, float]  # the paper's own figures, on its own cohort: pearson, spearman; or mae
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One paper's comparison, on the user's cohort."""
+
+    name: str  # "als" or "parkinson"
+    target: str
+    scale: Scale | None
+    subjects: int
+    sessions: int
+    phrases: int | None
+    folds: int
+    baseline_mae: float  # of predicting the mean, per session, with folds by subject
+    conditions: tuple[Condition, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A clinical measure of one session, beside the training cohort's."""
+
+    task: str
+    measure: str
+    unit: str
+    value: float
+    cohort_low: float  # 5th percentile
+    cohort_median: float
+    cohort_high: float  # 95th percentile
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One session's predicted score with its 90% interval. Without a number, the notes say why."""
+
+    subject: str
+    session: str
+    prediction: float | None
+    low: float | None
+    high: float | None
+    notes: tuple[str, ...] = ()
+    target: str = ""
+    unit: str = ""
+    measures: tuple[Standing, ...] = ()
