@@ -16,6 +16,7 @@ from speechmotor.schemas.errors import InputError
 MAX_TEXT_MB = 64
 SEPARATORS = "\t;,|"
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -25,10 +26,9 @@ def encoding_of(data: bytes, path: Path) -> str:
     """The codec that reads these bytes and drops their byte-order mark."""
     from charset_normalizer import from_bytes
 
-    # Tables and phonetic labels look like noise to the default threshold, which is meant for prose.
-    match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10.0, preemptive_behaviour=False
-    ).best()
+    # The library's threshold and ranking are meant for prose, and garble tables and phonetic labels.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10.0, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding

@@ -1,0 +1,130 @@
+"""WAV and FLAC, through libsndfile."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechmotor.ingest.decoding import Decoded, check_length, check_limits, split_channels
+from speechmotor.schemas.errors import InputError
+
+_BLOCK_SAMPLES = 1 << 19  # over all channels
+_MAX_CHUNKS = 1000
+_PLACEHOLDER_BYTES = (0x7FFF0000, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)  # from writers to a pipe
+_DTYPE_BY_SUBTYPE = {
+    "PCM_S8": "int16",
+    "PCM_U8": "int16",
+    "PCM_16": "int16",
+    "ULAW": "int16",
+    "ALAW": "int16",
+    "PCM_24": "int32",
+    "PCM_32": "int32",
+    "FLOAT": "float32",
+    "DOUBLE": "float64",
+}
+
+
+@dataclass(frozen=True)
+class _Header:
+    """What libsndfile corrects without a word, or overlooks."""
+
+    frame_bytes: int
+    data_start: int
+    data_bytes: int | None  # None where the writer could not know
+    is_padded: bool  # 24 bits in four bytes
+
+
+def decode_wav_or_flac(file: BinaryIO, path: Path) -> Decoded | None:
+    """None for another format, a compressed WAV, or a header without a length: FFmpeg reads those."""
+    import soundfile
+
+    magic = file.read(12)
+    is_wav = magic[:4] in (b"RIFF", b"RIFX", b"RF64") and magic[8:] == b"WAVE"
+    if not is_wav and magic[:4] != b"fLaC":
+        return None
+    format = "wav" if is_wav else "flac"
+    try:
+        header = _read_header(file, ">" if magic[:4] == b"RIFX" else "<") if is_wav else None
+        file.seek(0)
+        with soundfile.SoundFile(file) as sound:
+            if sound.subtype not in _DTYPE_BY_SUBTYPE or not 0 < sound.frames < 1 << 62:
+                return None
+            return _decode(sound, file, header, path, format)
+    except (soundfile.LibsndfileError, struct.error) as error:
+        raise InputError(
+            f"{path}: this {format.upper()} file is damaged or cut short. Copy it from the device again."
+        ) from error
+
+
+def _decode(sound: Any, file: BinaryIO, header: _Header | None, path: Path, format: str) -> Decoded:
+    rate_hz, dtype = sound.samplerate, np.dtype(_DTYPE_BY_SUBTYPE[sound.subtype])
+    check_limits(
+        path, frames=sound.frames, channels=sound.channels, rate_hz=rate_hz, sample_bytes=dtype.itemsize
+    )
+    if header and header.is_padded and dtype == np.int32:
+        blocks = _padded_blocks(file, header, sound.channels)
+    else:
+        blocks = _blocks(sound, dtype)
+    channels = split_channels(blocks, rate_hz, path)
+    frames = len(channels[0])
+    declared = sound.frames
+    if header and header.frame_bytes:
+        declared = (header.data_bytes or 0) // header.frame_bytes
+    is_companded = sound.subtype in ("ULAW", "ALAW")
+    return Decoded(
+        channels,
+        rate_hz,
+        format,
+        codec=sound.subtype.lower() if is_companded else "pcm" if header else "flac",
+        lossy=is_companded,
+        bit_rate=round(8 * rate_hz * (header.frame_bytes if header else path.stat().st_size / frames)),
+        repairs=check_length(path, found_s=frames / rate_hz, declared_s=declared / rate_hz),
+    )
+
+
+def _blocks(sound: Any, dtype: np.dtype[Any]) -> Iterator[NDArray[Any]]:
+    while len(block := sound.read(_BLOCK_SAMPLES // sound.channels, dtype=dtype.name, always_2d=True)):
+        yield block
+
+
+def _padded_blocks(file: BinaryIO, header: _Header, channels: int) -> Iterator[NDArray[Any]]:
+    """The standard puts 24 bits in the high three of four bytes, and ALSA puts them in the low three."""
+
+    def words() -> Iterator[NDArray[Any]]:
+        left = header.data_bytes or np.inf
+        step = _BLOCK_SAMPLES // channels * header.frame_bytes
+        file.seek(header.data_start)
+        while data := file.read(int(min(step, left))):
+            left -= len(data)
+            yield np.frombuffer(data, "<i4", len(data) // header.frame_bytes * channels).reshape(-1, channels)
+
+    uses_low_byte = any((block & 0xFF).any() for block in words())
+    # A high byte that is more than a sign means that the header understates the precision.
+    uses_high_byte = any(((block >> 24) + 1 >> 1).any() for block in words())
+    shift = 8 if uses_low_byte and not uses_high_byte else 0
+    return (block << shift for block in words())
+
+
+def _read_header(file: BinaryIO, order: str) -> _Header:
+    """Walk the chunks up to the samples. Raises struct.error where the file ends first."""
+    channels = frame_bytes = bits = 0
+    long_size = None
+    for _ in range(_MAX_CHUNKS):
+        name, size = struct.unpack(f"{order}4sI", file.read(8))
+        start = file.tell()
+        if name == b"data":
+            data_bytes = long_size or (None if size in _PLACEHOLDER_BYTES else size)
+            is_padded = order == "<" and bits == 24 and frame_bytes == 4 * channels
+            return _Header(frame_bytes, start, data_bytes, is_padded)
+        if name == b"fmt ":
+            tag, channels, frame_bytes, bits = struct.unpack(f"{order}HH8xHH", file.read(16))
+            if tag == 0xFFFE:
+                (bits,) = struct.unpack(f"{order}2xH", file.read(4))
+        elif name == b"ds64":
+            (long_size,) = struct.unpack("<8xQ", file.read(16))
+        file.seek(start + size + size % 2)
+    raise struct.error("no data chunk")
