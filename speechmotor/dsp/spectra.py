@@ -13,8 +13,8 @@ C64 = NDArray[np.complex64]
 
 
 def fft_size(length: int) -> int:
-    """The first size from `length` upwards that transforms quickly."""
-    return int(fft.next_fast_len(length, real=True))
+    """The first size from `length` upwards that transforms quickly and divides by 4."""
+    return 4 * int(fft.next_fast_len(-(-length // 4), real=True))
 
 
 def bin_frequencies_hz(size: int, rate_hz: float) -> F64:

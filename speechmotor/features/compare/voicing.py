@@ -1,0 +1,48 @@
+"""The six voicing contours of `compare`: the pitch track and the glottal cycles, averaged over each frame."""
+
+import numpy as np
+
+from speechmotor.dsp.frames import frame_count
+from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
+from speechmotor.features.analysis import Analysis
+from speechmotor.features.cycles import cycles
+from speechmotor.features.perturbation import perturbation
+from speechmotor.features.pitch import FRAME_STEP_S, pitch
+from speechmotor.schemas.arrays import F32, F64
+
+CONTOURS = ("F0final", "voicingFinalUnclipped", "jitterLocal", "jitterDDP", "shimmerLocal", "logHNR")
+
+_LEAST_SHARE = 1e-4  # of the energy, for harmonics and for noise: HNR stays within 40 dB of 0
+
+
+def voicing_contours(analysis: Analysis, length: int, shift: int) -> F32:
+    """Frames x `CONTOURS`. NaN where the frame's centre is not voiced."""
+    starts = shift * np.arange(frame_count(len(analysis.signal), length, shift))
+    contours = np.empty((len(starts), len(CONTOURS)), np.float32)
+    if not len(starts):
+        return contours
+    # Half a sample early, so that rounding never decides on which side of an edge a pitch frame falls.
+    starts_s, ends_s = (starts - 0.5) / ANALYSIS_RATE_HZ, (starts + length - 0.5) / ANALYSIS_RATE_HZ
+    track, pulses = analysis.shared(pitch), analysis.shared(cycles)
+    voiced, time_s = track.voiced, track.time_s
+    perturbed = perturbation(pulses, starts_s, ends_s)
+    match = _window_means(time_s[voiced], track.strength[voiced], starts_s, ends_s)
+    match = np.clip(match, _LEAST_SHARE, 1 - _LEAST_SHARE)
+    contours[:, 0] = _window_means(time_s[voiced], track.f0_hz[voiced], starts_s, ends_s)
+    contours[:, 1] = _window_means(time_s, track.strength, starts_s, ends_s)
+    contours[:, 2] = perturbed.jitter_local
+    contours[:, 3] = perturbed.jitter_ddp
+    contours[:, 4] = perturbed.shimmer_local
+    contours[:, 5] = 10 * np.log10(match / (1 - match))
+    centres = np.rint((starts_s + ends_s) / (2 * FRAME_STEP_S)).astype(np.int64)
+    contours[~voiced.take(centres, mode="clip")] = np.nan
+    return contours
+
+
+def _window_means(time_s: F64, values: F32 | F64, starts_s: F64, ends_s: F64) -> F64:
+    """The mean of the values whose time lies in each window. NaN where there is none."""
+    first, last = time_s.searchsorted(starts_s), time_s.searchsorted(ends_s)
+    totals = np.zeros(len(values) + 1)
+    np.cumsum(values, dtype=np.float64, out=totals[1:])
+    means: F64 = (totals[last] - totals[first]) / np.where(last > first, last - first, np.nan)
+    return means
