@@ -9,6 +9,7 @@ from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.pitch_candidates import HOP, find_candidates
 from speechmotor.schemas.arrays import F32, F64, Ints, Mask
+from speechmotor.schemas.errors import UsageError
 
 FRAME_STEP_S = HOP / ANALYSIS_RATE_HZ
 
@@ -36,7 +37,7 @@ def pitch(analysis: Analysis) -> PitchTrack:
 
 def track_pitch(signal: F32) -> PitchTrack:
     """Track F0 between 50 and 700 Hz in a 16 kHz signal, with one frame for every 160 samples begun."""
-    f0_hz, peak, level_db, _ = find_candidates(signal)
+    f0_hz, peak, level_db, _ = find_candidates(checked_signal(signal))
     octave = np.log2(f0_hz)
     below_db = level_db.max(initial=-300) - level_db
     cost = 1 - peak * (1 + 0.04 * (octave - 9))
@@ -45,6 +46,13 @@ def track_pitch(signal: F32) -> PitchTrack:
     frames = np.arange(len(path))
     chosen = np.maximum(path, 0)
     return PitchTrack(np.where(path < 0, np.nan, f0_hz[frames, chosen]), peak[frames, chosen])
+
+
+def checked_signal(signal: F32) -> F32:
+    """One channel of samples, in the one layout that the compiled loops take."""
+    if np.ndim(signal) != 1:
+        raise UsageError(f"The signal has shape {np.shape(signal)}. Give one channel, as a flat array.")
+    return np.require(signal, np.float32, ("C", "W"))
 
 
 @kernel

@@ -1,0 +1,252 @@
+"""The harmonic model of a few pitch periods, and the measures that are read from it.
+
+    s(t) = a0 + sum_h sum_i psi_i(t) (alpha_ih cos(h w t) + beta_ih sin(h w t))
+
+With M = 2H + 1 samples in every period, the sum over h is any periodic shape p_i of zero mean, and
+the ridge penalty on alpha and beta is a penalty on the samples of p_i. The 8H + 1 equations then fall
+apart into M systems of four, one for each place in the period, whose matrices do not depend on the signal.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from speechmotor.dsp.compiled import kernel
+from speechmotor.dsp.spectra import C64, spectra
+from speechmotor.schemas.arrays import F32, F64
+from speechmotor.schemas.errors import UsageError
+
+BASES = 4
+RIDGE = 1e-3
+HNR_RANGE_DB = (-10.0, 60.0)  # beyond these, the estimate is chance and rounding
+_SHIMMER_POINTS = 12
+
+
+def basis_functions(position: F64, count: int = BASES) -> F64:
+    """Bases x positions: Hann windows centred evenly from 0 to 1, which sum to 1. A single one is flat."""
+    distance = np.abs(position * (count - 1) - np.arange(count)[:, None])
+    return np.where(distance < 1, 0.5 + 0.5 * np.cos(np.pi * distance), 0.0)
+
+
+class _Solver(NamedTuple):
+    """All of the solution that does not depend on the signal."""
+
+    psi: F32  # bases x periods x size
+    weights: F32  # the same shape: from the samples at one place in the period to the shapes there
+    centring: F32  # bases x bases x size: from the shapes' means to the change that leaves only a0 in them
+    gram: F32  # bases x bases: the mean over time of psi_i psi_j
+    noise_kept: float  # the share of the noise's power that stays in the residual
+    noise_fitted: float  # and that shows in the envelopes
+
+
+@lru_cache(maxsize=64)
+def _solver(periods: int, size: int, bases: int, ridge: float) -> _Solver:
+    psi = basis_functions(np.arange(periods * size) / (periods * size), bases).reshape(bases, periods, size)
+    design = psi.transpose(2, 1, 0)  # size x periods x bases
+    inverse = np.linalg.inv(design.mT @ design + 2 * ridge / size * np.eye(bases))
+    weights = inverse @ design.mT
+    # The separate systems give each basis an offset of its own. Lagrange multipliers tie them to one a0.
+    stiffness = np.linalg.inv(inverse.mean(axis=0))
+    offset = stiffness.sum(axis=0) / (stiffness.sum() + ridge * (1 - 2 * bases) / size)
+    centring = inverse @ stiffness @ (np.eye(bases) - offset)
+    gram = (design.mT @ design).mean(axis=0) / periods
+    return _Solver(
+        psi.astype(np.float32),
+        np.ascontiguousarray(weights.transpose(1, 2, 0), np.float32),
+        np.ascontiguousarray(centring.transpose(1, 2, 0), np.float32),
+        gram.astype(np.float32),
+        float(np.square(np.eye(periods) - design @ weights).sum() / (periods * size)),
+        float((gram * (weights @ weights.mT)).sum() / size),
+    )
+
+
+@dataclass(frozen=True)
+class HarmonicFit:
+    """The model of each of several windows. Windows are the first axis of every array."""
+
+    observed: F32  # windows x periods x size
+    fitted: F32  # the same shape: s(t)
+    amplitudes: C64  # windows x bases x (1 + harmonics): a0, then alpha - j beta of each harmonic
+    residual_power: F32
+    ridge: float
+
+    @property
+    def _solver(self) -> _Solver:
+        _, periods, size = self.observed.shape
+        return _solver(periods, size, self.amplitudes.shape[1], self.ridge)
+
+    def envelopes(self, points: int | None = None) -> F32:
+        """Windows x harmonics x time: c_h(t) at every sample, or in the middle of `points` equal parts."""
+        samples = self.observed.shape[1] * self.observed.shape[2]
+        position = np.arange(samples) / samples if points is None else (np.arange(points) + 0.5) / points
+        psi = basis_functions(position, self.amplitudes.shape[1]).astype(np.float32)
+        envelopes: F32 = np.abs(self.amplitudes[:, :, 1:].mT @ psi)
+        return envelopes
+
+    @cached_property
+    def harmonic_power(self) -> F32:
+        """Windows x harmonics: the mean of c_h(t)^2 / 2."""
+        return _harmonic_power(self.amplitudes, self._solver.gram)
+
+    def hnr_db(self) -> F32:
+        """The ratio of harmonic to noise power, each corrected for the noise that the fit absorbs."""
+        noise = self.residual_power / np.float32(self._solver.noise_kept)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratio = self.harmonic_power.sum(axis=1) / noise - np.float32(self._solver.noise_fitted)
+        return 10 * np.log10(np.clip(ratio, *(10 ** (limit / 10) for limit in HNR_RANGE_DB)))
+
+    def h1_h2_db(self) -> F32:
+        """The power of the first harmonic over that of the second. NaN where either is absent."""
+        first, second = self.harmonic_power[:, :2].T
+        ratio = np.divide(first, second, out=np.full_like(first, np.nan), where=(first > 0) & (second > 0))
+        return 10 * np.log10(ratio)
+
+    def shimmer(self) -> F32:
+        """The SD of f(t), the gain that best scales the constant model's harmonics to these envelopes."""
+        constant = fit_periods(self.observed, bases=1, ridge=self.ridge)
+        position = (np.arange(_SHIMMER_POINTS) + 0.5) / _SHIMMER_POINTS
+        psi = basis_functions(position, self.amplitudes.shape[1]).astype(np.float32)
+        return _gain_deviation(self.amplitudes, constant.amplitudes, psi)
+
+    def matches(self) -> F64:
+        """Windows x matches: where the fitted signal's middle period recurs, in periods from the start."""
+        count, periods, size = self.fitted.shape
+        return _matches(self.fitted.reshape(count, periods * size), size)
+
+
+def fit_periods(windows: F32, *, bases: int = BASES, ridge: float = RIDGE) -> HarmonicFit:
+    """Fit windows x periods x samples, with all (samples - 1) / 2 harmonics. `bases=1` holds them constant."""
+    windows = np.require(windows, np.float32, ("C", "W"))
+    if windows.ndim != 3 or windows.shape[2] < 5 or windows.shape[2] % 2 == 0:
+        raise UsageError(
+            f"The windows have shape {windows.shape}. Give windows x periods x samples, "
+            "with an odd number of samples a period, 5 or more."
+        )
+    count, periods, size = windows.shape
+    if not 1 <= bases < periods or not ridge >= 0:
+        raise UsageError(
+            f"Cannot fit {bases} bases to {periods} periods with a ridge of {ridge}. "
+            "Give at least one basis, more periods than bases, and a ridge of 0 or more."
+        )
+    solver = _solver(periods, size, bases, ridge)
+    shapes, fitted = np.empty((count, bases, size), np.float32), np.empty_like(windows)
+    residual_power = _solve(windows, solver.psi, solver.weights, solver.centring, shapes, fitted)
+    amplitudes = spectra(shapes.reshape(-1, size), np.full(size, 2 / size, np.float32), size)
+    amplitudes[:, 0] /= 2
+    return HarmonicFit(
+        windows, fitted, amplitudes.reshape(count, bases, size // 2 + 1), residual_power, ridge
+    )
+
+
+@kernel
+def _solve(windows: F32, psi: F32, weights: F32, centring: F32, shapes: F32, fitted: F32) -> F32:
+    """Fill `shapes` (a0 + p_i) and `fitted`, and return each residual's power."""
+    bases, periods, size = psi.shape
+    residual_power = np.empty(len(windows), np.float32)
+    means = np.empty(bases, np.float32)
+    for row in range(len(windows)):
+        for i in range(bases):
+            for m in range(size):
+                shapes[row, i, m] = 0
+            for period in range(periods):
+                for m in range(size):
+                    shapes[row, i, m] += weights[i, period, m] * windows[row, period, m]
+            total = np.float32(0)
+            for m in range(size):
+                total += shapes[row, i, m]
+            means[i] = total / size
+        for i in range(bases):
+            for j in range(bases):
+                mean = means[j]
+                for m in range(size):
+                    shapes[row, i, m] -= centring[i, j, m] * mean
+        total = np.float32(0)
+        for period in range(periods):
+            for m in range(size):
+                fitted[row, period, m] = 0
+            for i in range(bases):
+                if psi[i, period, 0] > 0 or psi[i, period, size - 1] > 0:
+                    for m in range(size):
+                        fitted[row, period, m] += psi[i, period, m] * shapes[row, i, m]
+            for m in range(size):
+                error = windows[row, period, m] - fitted[row, period, m]
+                total += error * error
+        residual_power[row] = total / (periods * size)
+    return residual_power
+
+
+@kernel
+def _harmonic_power(amplitudes: C64, gram: F32) -> F32:
+    count, bases, bins = amplitudes.shape
+    power = np.zeros((count, bins - 1), np.float32)
+    for row in range(count):
+        for i in range(bases):
+            for j in range(i, min(i + 2, bases)):  # only neighbours overlap
+                weight = gram[i, j] * np.float32(0.5 if i == j else 1.0)
+                for h in range(bins - 1):
+                    one, other = amplitudes[row, i, h + 1], amplitudes[row, j, h + 1]
+                    power[row, h] += weight * (one.real * other.real + one.imag * other.imag)
+    return power
+
+
+@kernel
+def _gain_deviation(amplitudes: C64, constant: C64, psi: F32) -> F32:
+    count, bases, bins = amplitudes.shape
+    points = psi.shape[1]
+    deviation = np.empty(count, np.float32)
+    steady = np.empty(bins - 1, np.float32)
+    for row in range(count):
+        norm = np.float32(0)
+        for h in range(bins - 1):
+            value = constant[row, 0, h + 1]
+            steady[h] = np.sqrt(value.real * value.real + value.imag * value.imag)
+            norm += steady[h] * steady[h]
+        total = squares = 0.0
+        for point in range(points):
+            i = int((point + 0.5) / points * (bases - 1))  # with the next, the only bases that reach here
+            j, share = min(i + 1, bases - 1), psi[i, point]
+            gain = np.float32(0)
+            for h in range(bins - 1):
+                one, other = amplitudes[row, i, h + 1], amplitudes[row, j, h + 1]
+                real = other.real + share * (one.real - other.real)
+                imaginary = other.imag + share * (one.imag - other.imag)
+                gain += steady[h] * np.sqrt(real * real + imaginary * imaginary)
+            total += gain / norm - 1.0
+            squares += (gain / norm - 1.0) ** 2
+        deviation[row] = np.sqrt(abs(squares / points - (total / points) ** 2))
+    return deviation
+
+
+@kernel
+def _match(fitted: F32, row: int, template: int, place: int, size: int) -> np.float32:
+    total = np.float32(0)
+    for m in range(size):
+        total += fitted[row, np.uint64(template + m)] * fitted[row, np.uint64(place + m)]
+    return total
+
+
+@kernel
+def _matches(fitted: F32, size: int) -> F64:
+    """Climb the matched filter's output from each whole period, and put a parabola through the top."""
+    count, length = fitted.shape
+    template, reach = (length - size) // 2, (length // size - 2) // 2
+    matches = np.empty((count, 2 * reach + 1))
+    for row in range(count):
+        for match in range(2 * reach + 1):
+            expected = place = template + (match - reach) * size
+            left = _match(fitted, row, template, place - 1, size)
+            top = _match(fitted, row, template, place, size)
+            right = _match(fitted, row, template, place + 1, size)
+            while max(left, right) > top and abs(place - expected) < size // 4:
+                if right > left:
+                    place += 1
+                    left, top, right = top, right, _match(fitted, row, template, place + 1, size)
+                else:
+                    place -= 1
+                    left, top, right = _match(fitted, row, template, place - 1, size), left, top
+            bend = 2 * top - left - right
+            shift = 0.5 * (right - left) / bend if bend > abs(right - left) else 0.0
+            matches[row, match] = (place + shift + size / 2) / size
+    return matches

@@ -1,0 +1,128 @@
+"""Resampling a voice along its own phase, so that every pitch period has the same number of samples."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from speechmotor.dsp.compiled import kernel
+from speechmotor.dsp.frames import runs
+from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
+from speechmotor.features.pitch import FRAME_STEP_S
+from speechmotor.schemas.arrays import F32, F64, Ints
+
+_HOP = FRAME_STEP_S * ANALYSIS_RATE_HZ
+_TAPS = 32
+_FRACTIONS = 1024  # of a sample; rounding to one of them leaves an error under -60 dB up to 8 kHz
+
+
+@dataclass(frozen=True)
+class Phase:
+    """The cycles that a voice has completed at each pitch frame. F0 is linear between frames."""
+
+    cycles: F64
+    rate: F64  # cycles a sample
+    voiced: Ints  # the frames that have an F0 of their own
+    run_start: F64  # for each of those, the phase at which its voiced stretch starts
+    run_end: F64
+
+    @classmethod
+    def of(cls, f0_hz: F32) -> "Phase":
+        """Accumulate a track with at least one voiced frame. Gaps take the nearest F0."""
+        starts, stops = runs(f0_hz > 0)
+        voiced = np.flatnonzero(f0_hz > 0)
+        frames = np.arange(len(f0_hz) + 1)  # the last one lies past the signal's end
+        nearest = np.rint(np.interp(frames, voiced, np.arange(len(voiced)))).astype(np.int64)
+        rate = f0_hz[voiced[nearest]].astype(np.float64) / ANALYSIS_RATE_HZ
+        cycles = _HOP * (np.cumsum(rate) - (rate + rate[0]) / 2)
+        lengths = stops - starts
+        return cls(cycles, rate, voiced, cycles[starts].repeat(lengths), cycles[stops - 1].repeat(lengths))
+
+    def window_starts(self, periods: int, samples: int) -> F64:
+        """The phase at which each voiced frame's window starts; NaN if the signal is too short for one.
+
+        A window is centred on its frame, but slides to stay inside the voiced stretch and the signal.
+        """
+        spare = np.minimum(self.run_end - self.run_start - periods, 0) / 2
+        starts = np.clip(
+            self.cycles[self.voiced] - periods / 2, self.run_start + spare, self.run_end - periods - spare
+        )
+        first = _TAPS / 2 * self.rate[0]
+        last = self.cycles[-1] - (_HOP * (len(self.cycles) - 1) - samples + _TAPS) * self.rate[-1] - periods
+        return np.clip(starts, first, last) if first <= last else np.full(len(starts), np.nan)
+
+    def time_s(self, cycles: F64) -> F64:
+        """When the voice reaches each of these phases."""
+        places = _places(self.cycles, self.rate, np.ascontiguousarray(cycles).reshape(-1))
+        return places.reshape(cycles.shape) / ANALYSIS_RATE_HZ
+
+    def resample(self, signal: F32, firsts: Ints, periods: int, size: int) -> F32:
+        """Windows x periods x `size` samples. Sample n of a window lies at phase (first + n) / size."""
+        windows = np.empty((len(firsts), periods * size), np.float32)
+        _resample(signal, self.cycles, self.rate, firsts, size, _sinc_table(), windows)
+        return windows.reshape(len(firsts), periods, size)
+
+
+@cache
+def _sinc_table() -> F32:
+    """Fractions of a sample x taps."""
+    distance = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(_FRACTIONS + 1)[:, None] / _FRACTIONS
+    # A close relative of Kaiser's window that needs no Bessel function.
+    weights = np.sinc(distance) * np.cosh(7 * np.sqrt(1 - (2 * distance / _TAPS) ** 2))
+    table: F32 = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return table
+
+
+@kernel
+def _frame_before(cycles: F64, phase: float) -> int:
+    low, high = 0, len(cycles) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if cycles[middle] <= phase else (low, middle)
+    return low
+
+
+@kernel
+def _place(frame: int, ahead: float, rate: float, next_rate: float) -> float:
+    """The sample at which the phase is `ahead` cycles past a frame's: the root of a quadratic."""
+    root: float = np.sqrt(max(rate * rate + 2 * ahead * (next_rate - rate) / _HOP, 0.0))
+    return frame * _HOP + 2 * ahead / (rate + root)
+
+
+@kernel
+def _places(cycles: F64, rate: F64, phases: F64) -> F64:
+    places = np.empty(len(phases))
+    for n in range(len(phases)):
+        frame = _frame_before(cycles, phases[n])
+        places[n] = _place(frame, phases[n] - cycles[frame], rate[frame], rate[frame + 1])
+    return places
+
+
+@kernel
+def _resample(signal: F32, cycles: F64, rate: F64, firsts: Ints, size: int, sinc: F32, windows: F32) -> None:
+    """Windows lie on one grid of phases, so each takes from the one before it the samples that they share."""
+    length = windows.shape[1]
+    places = np.empty(length)
+    for row in range(len(firsts)):
+        moved = firsts[row] - firsts[row - 1] if row else length
+        shared = length - moved if 0 <= moved < length else 0
+        window, previous = windows[row], windows[row - 1, length - shared :]
+        for n in range(shared):
+            window[n] = previous[n]
+        done = shared
+        frame = _frame_before(cycles, (firsts[row] + done) / size)
+        while done < length:
+            stop = int(np.ceil(cycles[frame + 1] * size)) - firsts[row]
+            stop = length if frame + 2 == len(cycles) else max(min(stop, length), done)
+            ahead, now, then = firsts[row] / size - cycles[frame], rate[frame], rate[frame + 1]
+            for n in range(done, stop):
+                places[np.uint64(n)] = _place(frame, ahead + n / size, now, then)
+            done, frame = stop, frame + 1
+        for n in range(shared, length):
+            place = places[np.uint64(n)]
+            fraction = np.uint64(int((place - np.floor(place)) * _FRACTIONS + 0.5))
+            start = min(max(int(place) - (_TAPS // 2 - 1), 0), len(signal) - _TAPS)
+            total = np.float32(0)
+            for tap in range(sinc.shape[1]):
+                total += sinc[fraction, tap] * signal[np.uint64(start + tap)]
+            window[np.uint64(n)] = total
