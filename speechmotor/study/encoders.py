@@ -1,0 +1,64 @@
+"""From an encoder's name to its weights on disk. The only code that may use the network."""
+
+import hashlib
+import logging
+import re
+from functools import cache
+from pathlib import Path
+
+from speechmotor.features.whisper_weights import CONFIG_FILE, WEIGHTS_FILE, check_model, require_extra
+from speechmotor.schemas.errors import InputError, UsageError
+
+ENCODERS = ("whisper-tiny", "whisper-base", "whisper-small")
+
+
+def resolve(name_or_folder: str | Path) -> tuple[Path, str]:
+    """The folder that holds this encoder, and the SHA-256 of its weights.
+
+    A name is downloaded from Hugging Face unless it is in that service's local cache.
+    """
+    folder = Path(name_or_folder).expanduser()
+    name = "whisper-" + str(name_or_folder).casefold().removeprefix("openai/").removeprefix("whisper-")
+    if name in ENCODERS and not (folder / WEIGHTS_FILE).exists():
+        folder = _fetched(f"openai/{name}")
+    elif folder.name == WEIGHTS_FILE:
+        folder = folder.parent
+    elif not folder.is_dir():
+        raise UsageError(
+            f"There is no encoder {str(name_or_folder)!r}. "
+            f"Choose {', '.join(ENCODERS)}, or a folder that holds a Whisper model."
+        )
+    check_model(folder)
+    weights = (folder / WEIGHTS_FILE).resolve()
+    status = weights.stat()
+    return folder.resolve(), _sha256(weights, status.st_size, status.st_mtime_ns)
+
+
+def _fetched(repository: str) -> Path:
+    require_extra()
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
+    if isinstance(cached, str) and Path(cached).with_name(CONFIG_FILE).exists():
+        return Path(cached).parent
+    logging.getLogger(__name__).info("Downloading %s from Hugging Face. This happens once.", repository)
+    try:
+        folder = Path(hf_hub_download(repository, WEIGHTS_FILE)).parent
+        hf_hub_download(repository, CONFIG_FILE, revision=folder.name)
+    except Exception as error:  # the hub lets its HTTP library's errors through, and has changed library
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(
+            f"{repository} could not be downloaded: {cause}\n"
+            f"Check the connection and the free disk space. Or save {CONFIG_FILE} and {WEIGHTS_FILE} from "
+            f"https://huggingface.co/{repository} in a folder, and give that folder as the encoder."
+        ) from error
+    return folder
+
+
+@cache
+def _sha256(path: Path, _size: int, _modified_ns: int) -> str:
+    """Size and time are part of the key, so that a replaced file is read again."""
+    if path.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", path.name):
+        return path.name  # Hugging Face's cache names a large file by its SHA-256
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
