@@ -24,6 +24,7 @@ class Validation:
     interval_width: float
     intervals: dict[str, Bounds]
     conclusion: str
+    beats_mean: bool
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,230 @@
+"""The scored sessions of a study, and which of their tasks and sensors a model can rely on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+
+import numpy as np
+
+from speechmotor.modeling.layout import SOUND, arrange, describe, pool_of, signals_of_rows, slots_of_rows
+from speechmotor.modeling.target import Target
+from speechmotor.schemas.arrays import F32, F64, Ints, Mask
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.features import Columns, FeatureTable, Row
+from speechmotor.schemas.labels import SessionKey, natural_order
+from speechmotor.schemas.models import Layout, Slot
+
+MIN_SUBJECTS = 8
+MAX_ROWS = 30_000  # a kernel matrix of this size takes 7 GB
+_MIN_DIFFERENT = 3  # subjects whose score is not the commonest one
+_COMMON = 0.5  # a task or sensor that fewer of the sessions have is left out
+_ALTERNATIVE = 0.1  # where more sessions have a kind only under a rare name, the names are alternatives
+_MOST_APART = {"vowel": 8, "ddk": 8}  # /a/ and /i/ differ in a way that a lab's twenty phrases do not
+_MOST_APART_OTHERWISE = 3
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Input rows with their scores. Sessions are sorted, so nothing depends on the table's order."""
+
+    layout: Layout
+    columns: Columns
+    values: F32
+    session_of_row: Ints
+    sessions: tuple[SessionKey, ...]
+    scores: F64  # of each session
+    notes: tuple[str, ...]
+
+    @property
+    def subject_ids(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(key.subject for key in self.sessions))
+
+    @property
+    def subjects(self) -> Ints:
+        """Each session's subject, numbered from 0."""
+        number = {subject: place for place, subject in enumerate(self.subject_ids)}
+        return np.array([number[key.subject] for key in self.sessions], np.int64)
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        return tuple(slot.name for slot in self.layout.slots)
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return tuple(sorted({name for slot in self.layout.slots for name in slot.signals} - {SOUND}))
+
+    def with_columns(self, keep: Mask) -> "Cohort":
+        """The same rows with fewer columns, for an experiment's conditions."""
+        if keep.all():
+            return self
+        places = np.flatnonzero(keep)
+        return replace(self, columns=self.columns.take(places.tolist()), values=self.values.take(places, 1))
+
+    def with_rows(self, keep: Mask) -> "Cohort":
+        """Only these rows, and the sessions that still have one."""
+        if keep.all():
+            return self
+        kept, session_of_row = np.unique(self.session_of_row[keep], return_inverse=True)
+        return replace(
+            self,
+            values=self.values[keep],
+            session_of_row=session_of_row,
+            sessions=tuple(self.sessions[place] for place in kept),
+            scores=self.scores[kept],
+        )
+
+
+def assemble(table: FeatureTable, target: Target, *, by_phrase: bool) -> Cohort:
+    """Join rows to scores. The layout depends on what was recorded, never on a value or a score."""
+    scores = {key: float(score) for key, score in target.scores.items() if isfinite(score)}
+    _check_scale(scores, target)
+    present = signals_of_rows(table)
+    usable = np.logical_or.reduce([np.zeros(len(table.rows), bool), *present.values()])
+    places = [place for place, row in enumerate(table.rows) if usable[place] and row.visit in scores]
+    places.sort(key=lambda place: _order(table.rows[place]))
+    recorded = list(dict.fromkeys(row.visit for row in table.rows))
+    scored = FeatureTable(tuple(table.rows[place] for place in places), table.columns, table.values[places])
+    _check_subjects({row.subject for row in scored.rows}, target)
+
+    layout, notes = _choose_layout(scored, by_phrase=by_phrase)
+    inputs = arrange(layout, scored)
+    if len(inputs.values) > MAX_ROWS:
+        raise InputError(
+            f"The cohort has {len(inputs.values):,} {'phrases' if by_phrase else 'sessions'} with a score; "
+            f"the limit is {MAX_ROWS:,}. Keep fewer for each subject."
+        )
+    kept, session_of_row = np.unique(inputs.session_of_row, return_inverse=True)
+    sessions = tuple(inputs.sessions[place] for place in kept)
+    used = set(sessions)
+    for reason, keys in (
+        (f"no `{target.name}` score", [key for key in recorded if key not in scores]),
+        ("no usable recording of the model's tasks", [key for key in scores if key not in used]),
+    ):
+        if keys:
+            notes.append(f"Left out, with {reason}: {_some(keys)}.")
+    for part in dict.fromkeys(part for place in kept for part in inputs.lacking[place]):
+        keys = [inputs.sessions[place] for place in kept if part in inputs.lacking[place]]
+        notes.append(f"Kept without {part}, which is imputed here but needed by `predict`: {_some(keys)}.")
+
+    cohort = Cohort(
+        layout,
+        _columns(layout, table.columns),
+        inputs.values,
+        session_of_row,
+        sessions,
+        np.array([scores[key] for key in sessions]),
+        tuple(notes),
+    )
+    check_size(cohort, target)
+    return cohort
+
+
+def check_size(cohort: Cohort, target: Target) -> None:
+    """Refuse a cohort from which nothing can be learned or validated."""
+    _check_subjects(set(cohort.subject_ids), target)
+    commonest = Counter(cohort.scores.tolist()).most_common(1)[0][0]
+    different = len(np.unique(cohort.subjects[cohort.scores != commonest]))
+    if different < _MIN_DIFFERENT:
+        finding = f"for all but {different} of the subjects" if different else "for every subject"
+        raise InputError(
+            f"`{target.name}` is {commonest:g} {finding}, so there is nothing to learn. "
+            f"At least {_MIN_DIFFERENT} subjects must have another score. Choose another --target."
+        )
+
+
+def _check_subjects(subjects: set[str], target: Target) -> None:
+    if len(subjects) < MIN_SUBJECTS:
+        raise InputError(
+            f"Too few subjects: {len(subjects)} with both usable features and a `{target.name}` score. "
+            f"Validation on held-out subjects needs at least {MIN_SUBJECTS}, and repeat visits do not count. "
+            "Add subjects, or check that the scores' ids match the recordings'."
+        )
+
+
+def _check_scale(scores: dict[SessionKey, float], target: Target) -> None:
+    scale = target.scale
+    for key, score in scores.items():
+        if scale and not scale.low <= score <= scale.high:
+            raise InputError(
+                f"{'/'.join(key)}: `{target.name}` is {score:g}, outside the range of {scale.name}, "
+                f"{scale.low:g} to {scale.high:g}. Correct the score, or leave its cell empty."
+            )
+
+
+def _order(row: Row) -> tuple[object, ...]:
+    return (*map(natural_order, (row.subject, row.session, row.task, row.run)), row.phrase or 0)
+
+
+def _some(keys: Sequence[SessionKey]) -> str:
+    names = ", ".join("/".join(key) for key in keys[:5]) + (", ..." if len(keys) > 5 else "")
+    return f"{len(keys)} session{'s' if len(keys) > 1 else ''} ({names})"
+
+
+def _visits(rows: Iterable[Row]) -> int:
+    return len({row.visit for row in rows})
+
+
+def _choose_layout(table: FeatureTable, *, by_phrase: bool) -> tuple[Layout, list[str]]:
+    candidates, notes = _choose_tasks(table.rows, by_phrase=by_phrase)
+    slot_of_row, present = slots_of_rows(candidates, table), signals_of_rows(table)
+    defined = np.isfinite(table.values)
+    needs = {sensor: set(sensor.split("+")) for sensor in table.columns.sensor}
+    slots, wanted = [], []
+    for place, slot in enumerate(candidates):
+        rows = slot_of_row == place
+        counts = {
+            name: _visits(table.rows[row] for row in np.flatnonzero(rows & has))
+            for name, has in present.items()
+        }
+        total = _visits(table.rows[row] for row in np.flatnonzero(rows))
+        least = min(_COMMON * total, max(counts.values()))
+        signals = sorted(name for name, count in counts.items() if count >= least)
+        if rare := [name for name, count in counts.items() if 0 < count < least]:
+            notes.append(f"Not used, as under half of the sessions have it: {describe(slot, rare)}.")
+        allowed = {sensor for sensor, parts in needs.items() if parts.issubset(signals)}
+        is_allowed = np.array([sensor in allowed for sensor in table.columns.sensor])
+        wanted.append(np.any(defined, axis=0, where=rows[:, None]) & is_allowed)
+        slots.append(replace(slot, signals=tuple(signals)))
+    if by_phrase:
+        wanted = [np.logical_or.reduce(wanted)]
+    features = tuple(tuple(table.columns.name[place] for place in np.flatnonzero(mask)) for mask in wanted)
+    return Layout(by_phrase, tuple(slots), features), notes
+
+
+def _choose_tasks(rows: Sequence[Row], *, by_phrase: bool) -> tuple[list[Slot], list[str]]:
+    """Keep a few common tasks of a kind apart, pool many or alternative ones, and drop rare ones."""
+    pools = {pair: pool_of(*pair) for pair in {(row.task, row.kind) for row in rows}}
+    by_kind: dict[str, dict[str, list[Row]]] = {}
+    for row in rows:
+        by_kind.setdefault(pools[row.task, row.kind], {}).setdefault(row.task.casefold(), []).append(row)
+    reach = {kind: _visits(row for task in by_kind[kind].values() for row in task) for kind in by_kind}
+    least = min(_COMMON * _visits(rows), max(reach.values()))
+
+    slots: dict[tuple[str, bool], Slot] = {}
+    notes = []
+    for kind, tasks in sorted(by_kind.items()):
+        common = [name for name in sorted(tasks, key=natural_order) if _visits(tasks[name]) >= least]
+        covered = [row for name in common for row in tasks[name]]
+        most_apart = 1 if by_phrase else _MOST_APART.get(kind, _MOST_APART_OTHERWISE)
+        if reach[kind] >= least and (
+            len(common) > most_apart
+            or _visits(covered) < (1 - _ALTERNATIVE) * reach[kind]
+            or 2 * len(covered) < sum(map(len, tasks.values()))
+        ):
+            slots[kind, True] = Slot(kind, pooled=True, signals=())
+            notes.append(f"The {len(tasks)} tasks of kind `{kind}` are pooled: any of them will do.")
+            continue
+        slots |= {(name, False): Slot(tasks[name][0].task, pooled=False, signals=()) for name in common}
+        if rare := [f"task `{found[0].task}`" for name, found in tasks.items() if name not in common]:
+            notes.append(f"Not used, as under half of the sessions have it: {', '.join(rare)}.")
+    return list(slots.values()), notes
+
+
+def _columns(layout: Layout, columns: Columns) -> Columns:
+    place_of = {name: place for place, name in enumerate(columns.name)}
+    parts = [columns.take([place_of[name] for name in names]) for names in layout.features]
+    if layout.by_phrase:
+        return parts[0]
+    named = zip(parts, layout.slots, strict=True)
+    return Columns.join([replace(part, task=(slot.name,) * len(part)) for part, slot in named])

@@ -1,0 +1,139 @@
+"""Fitting a recipe on some sessions, and predicting the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+from sklearn.base import clone
+
+from speechmotor.modeling.cohort import Cohort
+from speechmotor.modeling.conformal import half_width
+from speechmotor.modeling.estimator import KernelRegressor, correlations, fit_scaling
+from speechmotor.modeling.folds import deal, renumber, splits
+from speechmotor.modeling.layout import pool
+from speechmotor.modeling.target import Target
+from speechmotor.schemas.arrays import F64, Ints
+from speechmotor.schemas.errors import UsageError
+from speechmotor.schemas.results import Bounds, Importance
+
+Progress = Callable[[int, int], None]  # fits done, fits in all
+
+_CALIBRATION_FOLDS = 3  # for a recipe that has no inner folds of its own
+_MOST_IMPORTANCES = 20
+
+
+class Ticker:
+    """Counts fits for a progress bar."""
+
+    def __init__(self, progress: Progress | None, total: int) -> None:
+        self._progress, self._total, self._done = progress, total, -1
+        self.tick()
+
+    def tick(self) -> None:
+        self._done += 1
+        if self._progress:
+            self._progress(self._done, self._total)
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """One round of cross-validation. Arrays are by session, unless they say otherwise."""
+
+    fold: Ints
+    prediction: F64
+    low: F64
+    high: F64
+    mean: F64  # the training sessions' mean score
+    row_prediction: F64
+    importances: F64  # by column: the folds' mean
+    selected: tuple[int, ...]  # by fold
+    choices: tuple[str | None, ...]  # by fold
+
+
+def count_folds(asked: int | None, default: int, cohort: Cohort) -> int:
+    subjects = len(cohort.subject_ids)
+    if asked is not None and asked < 2:
+        raise UsageError(f"--folds is {asked}; it must be at least 2.")
+    return min(asked or default, subjects)
+
+
+def shuffled_folds(cohort: Cohort, folds: int, seed: int, repeat: int = 0) -> Ints:
+    """Each session's fold. It depends on the sessions, their scores and the seed, and not on the recipe."""
+    if seed < 0:
+        raise UsageError(f"--seed is {seed}; it must not be negative.")
+    return deal(cohort.scores, cohort.subjects, folds, np.random.default_rng([seed, repeat]))
+
+
+def bounds_of(target: Target, cohort: Cohort) -> Bounds:
+    """What a prediction and its interval must stay inside."""
+    if len(levels := np.unique(cohort.scores)) == 2:
+        return float(levels[0]), float(levels[1])
+    return (target.scale.low, target.scale.high) if target.scale else (-inf, inf)
+
+
+def fit_sessions(
+    estimator: KernelRegressor, cohort: Cohort, sessions: Ints, bounds: Bounds, *, calibrate: bool
+) -> tuple[KernelRegressor, float]:
+    """A fitted copy and its interval's half-width, both from these sessions alone."""
+    rows = np.flatnonzero(np.isin(cohort.session_of_row, sessions))
+    session_of_row = cohort.session_of_row[rows]
+    values = cohort.values if len(rows) == len(cohort.values) else cohort.values[rows]
+    scores, subjects = cohort.scores[session_of_row], renumber(cohort.subjects[session_of_row])
+    fitted = clone(estimator).fit(values, scores, subjects)
+    if not calibrate:
+        return fitted, 0.0
+    held_out = fitted.held_out_
+    if held_out is None:
+        held_out = np.empty(len(rows))
+        for train, test in estimator.inner_splits(scores, subjects, _CALIBRATION_FOLDS):
+            held_out[test] = (
+                clone(estimator).fit(values[train], scores[train], subjects[train]).predict(values[test])
+            )
+    errors = np.clip(pool(held_out, session_of_row, len(cohort.sessions)), *bounds) - cohort.scores
+    return fitted, half_width(errors, cohort.subjects)
+
+
+def cross_validate(
+    estimator: KernelRegressor, cohort: Cohort, fold: Ints, bounds: Bounds, ticker: Ticker, *, calibrate: bool
+) -> Shuffle:
+    row_prediction = np.empty(len(cohort.values))
+    widths, mean = np.empty((2, len(cohort.sessions)))
+    importances, selected, choices = np.zeros(len(cohort.columns)), [], []
+    for train, test in splits(fold):
+        fitted, widths[test] = fit_sessions(estimator, cohort, train, bounds, calibrate=calibrate)
+        rows = np.isin(cohort.session_of_row, test)
+        row_prediction[rows] = fitted.predict(cohort.values[rows])
+        mean[test] = cohort.scores[train].mean()
+        importances += fitted.feature_importances_
+        selected.append(len(fitted.machine_.columns))
+        choices.append(fitted.choice_)
+        del fitted  # its support vectors are as large as the table
+        ticker.tick()
+    prediction = np.clip(pool(row_prediction, cohort.session_of_row, len(cohort.sessions)), *bounds)
+    return Shuffle(
+        fold,
+        prediction,
+        np.clip(prediction - widths, *bounds),
+        np.clip(prediction + widths, *bounds),
+        mean,
+        np.clip(row_prediction, *bounds),
+        importances / len(selected),
+        tuple(selected),
+        tuple(choices),
+    )
+
+
+def leading_features(cohort: Cohort, importances: F64) -> tuple[Importance, ...]:
+    places = np.argsort(-importances, kind="stable")[: min(_MOST_IMPORTANCES, np.count_nonzero(importances))]
+    values, scores = cohort.values.take(places, axis=1), cohort.scores[cohort.session_of_row]
+    found = correlations(
+        fit_scaling(values, inf).z_scores(values), scores / scores.std(), np.ones(len(scores))
+    )
+    names = cohort.columns
+    return tuple(
+        Importance(
+            names.name[place], names.family[place], names.task[place], float(importances[place]), float(r)
+        )
+        for place, r in zip(places, found, strict=True)
+    )

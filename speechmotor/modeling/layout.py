@@ -1,0 +1,126 @@
+"""From a table of recordings to a model's input rows. Training and prediction share this one path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from speechmotor.schemas.arrays import F32, F64, Ints, Mask
+from speechmotor.schemas.features import FeatureTable
+from speechmotor.schemas.labels import Kind, SessionKey, kind_of
+from speechmotor.schemas.models import Layout, Slot
+
+SOUND = ""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A model's input rows, and the sessions that they belong to."""
+
+    values: F32
+    session_of_row: Ints
+    sessions: tuple[SessionKey, ...]  # every session of the table, also one that has no row
+    lacking: tuple[tuple[str, ...], ...]  # for each session, in words
+
+
+def pool_of(task: str, kind: Kind | None) -> Kind:
+    """The kind under which a task is pooled. A name that says nothing is taken for a phrase's."""
+    return kind or kind_of(task) or "phrase"
+
+
+def slot_of(slots: Sequence[Slot], task: str, kind: Kind | None) -> int | None:
+    """The slot that a recording fills, if any."""
+    for place, slot in enumerate(slots):
+        if not slot.pooled and slot.name.casefold() == task.casefold():
+            return place
+    pool = pool_of(task, kind)
+    return next((place for place, slot in enumerate(slots) if slot.pooled and slot.name == pool), None)
+
+
+def slots_of_rows(slots: Sequence[Slot], table: FeatureTable) -> Ints:
+    """Each row's slot, or -1."""
+    found = {pair: slot_of(slots, *pair) for pair in {(row.task, row.kind) for row in table.rows}}
+    places = (found[row.task, row.kind] for row in table.rows)
+    return np.array([-1 if place is None else place for place in places], np.int64)
+
+
+def signals_of_rows(table: FeatureTable) -> dict[str, Mask]:
+    """For sound and for each sensor, the rows that hold any of its features."""
+    sensors, defined = np.array(table.columns.sensor), np.isfinite(table.values)
+    names = (name for name in dict.fromkeys(table.columns.sensor) if "+" not in name)
+    return {name: np.any(defined, axis=1, where=sensors == name).reshape(-1) for name in names}
+
+
+def describe(slot: Slot, signals: Sequence[str] = ()) -> str:
+    """Name a task, or some of its signals, for a message."""
+    task = f"a task of kind `{slot.name}`" if slot.pooled else f"task `{slot.name}`"
+    names = ("usable sound" if signal == SOUND else f"sensor {signal}" for signal in signals)
+    return f"{', '.join(names)} in {task}" if signals else task
+
+
+def arrange(layout: Layout, table: FeatureTable) -> Inputs:
+    """Pick the layout's columns by name, and average each session's recordings of a task."""
+    members: dict[SessionKey, list[list[int]]] = {}
+    for place, (row, slot) in enumerate(zip(table.rows, slots_of_rows(layout.slots, table), strict=True)):
+        by_slot = members.setdefault(row.visit, [[] for _ in layout.slots])
+        if slot >= 0:
+            by_slot[slot].append(place)
+
+    present = signals_of_rows(table)
+    lacking = tuple(_lacking(layout.slots, by_slot, present) for by_slot in members.values())
+    used = [
+        [
+            _usable(rows, slot, present, whole=layout.by_phrase)
+            for rows, slot in zip(by_slot, layout.slots, strict=True)
+        ]
+        for by_slot in members.values()
+    ]
+    # For each input row: its session, and the table's rows behind each of its parts.
+    if layout.by_phrase:
+        plan = [(session, [[row]]) for session, parts in enumerate(used) for rows in parts for row in rows]
+    else:
+        plan = [(session, parts) for session, parts in enumerate(used) if any(parts)]
+
+    place_of = {name: place for place, name in enumerate(table.columns.name)}
+    values = np.full((len(plan), sum(map(len, layout.features))), np.nan, np.float32)
+    start = 0
+    for part, names in enumerate(layout.features):
+        places = np.array([place_of.get(name, -1) for name in names], np.int64)
+        there = np.flatnonzero(places >= 0)
+        source, target = places[there], start + there
+        for out, (_, parts) in zip(values, plan, strict=True):
+            if parts[part]:
+                out[target] = _average(table.values[parts[part]])[source]
+        start += len(names)
+    return Inputs(values, np.array([session for session, _ in plan], np.int64), tuple(members), lacking)
+
+
+def pool(predictions: F64, session_of_row: Ints, sessions: int) -> F64:
+    """Each session's mean over its rows. NaN where it has none."""
+    known = np.isfinite(predictions)
+    counts = np.bincount(session_of_row[known], minlength=sessions)
+    sums = np.bincount(session_of_row[known], predictions[known], minlength=sessions)
+    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+
+def _lacking(slots: Sequence[Slot], by_slot: list[list[int]], present: dict[str, Mask]) -> tuple[str, ...]:
+    found = []
+    for slot, rows in zip(slots, by_slot, strict=True):
+        absent = [name for name in slot.signals if name not in present or not present[name][rows].any()]
+        if absent:
+            found.append(describe(slot, absent if rows else ()))
+    return tuple(found)
+
+
+def _usable(rows: list[int], slot: Slot, present: dict[str, Mask], *, whole: bool) -> list[int]:
+    """The rows with any of the slot's signals or, if `whole`, with as many as the best of them has."""
+    counts = [sum(name in present and bool(present[name][row]) for name in slot.signals) for row in rows]
+    least = max([1, *counts]) if whole else 1
+    return [row for row, count in zip(rows, counts, strict=True) if count >= least]
+
+
+def _average(rows: F32) -> F64:
+    defined = np.isfinite(rows)
+    with np.errstate(invalid="ignore"):
+        mean: F64 = np.where(defined, rows, 0).sum(axis=0, dtype=np.float64) / defined.sum(axis=0)
+    return mean

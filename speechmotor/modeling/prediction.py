@@ -1,0 +1,60 @@
+"""Applying a trained model. This imports numpy alone, as start-up is most of the time of one prediction."""
+
+import numpy as np
+
+from speechmotor.modeling.layout import arrange, pool
+from speechmotor.modeling.machine import Machine
+from speechmotor.schemas.arrays import F32
+from speechmotor.schemas.features import FeatureTable
+from speechmotor.schemas.models import Model
+from speechmotor.schemas.results import Prediction
+
+_NOTABLE_SHARE = 0.1  # of the model's weight, missing or out of range
+
+
+def predict(model: Model, table: FeatureTable) -> list[Prediction]:
+    """One prediction for each session of the table, in its order. Columns are matched by name."""
+    card, inputs = model.card, arrange(model.layout, table)
+    machine = Machine.from_arrays(model.arrays)
+    half_width, bounds = float(model.arrays["half_width"]), model.arrays["bounds"]
+    pooled = np.clip(
+        pool(machine.predict(inputs.values), inputs.session_of_row, len(inputs.sessions)), *bounds
+    )
+    trained_on = {subject.casefold() for subject in card.subject_ids}
+    unit = card.scale.unit if card.scale else ""
+
+    predictions = []
+    for place, (key, lacking) in enumerate(zip(inputs.sessions, inputs.lacking, strict=True)):
+        if lacking:
+            reason = f"No prediction: the model needs {' and '.join(lacking)}, which this session lacks."
+            predictions.append(Prediction(*key, None, None, None, (reason,), card.target, unit))
+            continue
+        notes = _unlike_training(
+            model, inputs.values[inputs.session_of_row == place].take(machine.columns, axis=1)
+        )
+        if key.subject.casefold() in trained_on:
+            notes.append(
+                f"The model was trained on subject {key.subject}, so this is no independent test of it: "
+                "the prediction leans towards their scores in training."
+            )
+        if not card.validation.beats_mean:
+            notes.append("In validation, this model did not clearly beat predicting the mean score.")
+        value, low, high = np.clip(pooled[place] + np.array([0, -half_width, half_width]), *bounds).tolist()
+        predictions.append(Prediction(*key, value, low, high, tuple(notes), card.target, unit))
+    return predictions
+
+
+def _unlike_training(model: Model, rows: F32) -> list[str]:
+    arrays, notes = model.arrays, []
+    missing = np.isnan(rows).mean(axis=0) @ arrays["shares"]
+    if missing > _NOTABLE_SHARE:
+        notes.append(
+            f"{missing:.0%} of the model's features (by weight) are undefined here and were imputed."
+        )
+    outside = ((rows < arrays["lowest"]) | (rows > arrays["highest"])).mean(axis=0) @ arrays["shares"]
+    if outside > max(_NOTABLE_SHARE, float(arrays["usual_outside"])):
+        notes.append(
+            f"{outside:.0%} of the model's features (by weight) lie outside the training cohort's range. "
+            "The session is unlike that cohort, so the interval may be too narrow."
+        )
+    return notes

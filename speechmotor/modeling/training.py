@@ -1,0 +1,115 @@
+"""Fitting a recipe on a whole cohort, with the card that says how far to trust it."""
+
+from importlib.metadata import version
+from platform import python_version
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speechmotor import __version__
+from speechmotor.modeling.cohort import Cohort, assemble
+from speechmotor.modeling.crossval import Progress, Ticker, bounds_of, count_folds, fit_sessions
+from speechmotor.modeling.evaluation import evaluate_cohort
+from speechmotor.modeling.recipes import recipe_named
+from speechmotor.modeling.target import Covariates, Target
+from speechmotor.schemas.arrays import F64, Ints
+from speechmotor.schemas.features import FeatureTable
+from speechmotor.schemas.models import Card, Model, Validation
+
+
+def train(
+    table: FeatureTable,
+    target: Target,
+    *,
+    recipe: str = "auto",
+    selector: str | None = None,
+    folds: int | None = None,
+    seed: int = 0,
+    covariates: Covariates | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Cross-validate once for the card, then fit on every scored session."""
+    chosen = recipe_named(recipe)
+    selector = chosen.selector(selector)
+    cohort = assemble(table, target, by_phrase=chosen.by_phrase)
+    folds = count_folds(folds, chosen.folds, cohort)
+    ticker = Ticker(progress, folds + 1)
+    result = evaluate_cohort(
+        cohort,
+        target,
+        chosen,
+        ticker,
+        selector=selector,
+        folds=folds,
+        repeats=1,
+        seed=seed,
+        covariates=covariates,
+        permutations=0,
+    )
+    estimator, bounds = chosen.build(cohort.columns, selector=selector, seed=seed), bounds_of(target, cohort)
+    fitted, half_width = fit_sessions(
+        estimator, cohort, np.arange(len(cohort.sessions)), bounds, calibrate=True
+    )
+    ticker.tick()
+
+    card = Card(
+        target=target.name,
+        scale=target.scale,
+        score_range=(float(cohort.scores.min()), float(cohort.scores.max())),
+        recipe=recipe,
+        selector=selector,
+        subjects=result.subjects,
+        sessions=result.sessions,
+        subject_ids=cohort.subject_ids,
+        tasks=cohort.tasks,
+        sensors=cohort.sensors,
+        families=tuple(dict.fromkeys(cohort.columns.family)),
+        validation=Validation(
+            folds=folds,
+            repeats=result.repeats,
+            mae=result.mae,
+            baseline_mae=result.baselines["mean"].mae,
+            pearson=result.pearson,
+            spearman=result.spearman,
+            auc=result.auc,
+            coverage=result.coverage,
+            interval_width=result.interval_width,
+            intervals=result.intervals,
+            conclusion=result.conclusion,
+            beats_mean=result.baselines["mean"].beaten,
+        ),
+        versions={
+            "speechmotor": __version__,
+            "python": python_version(),
+            **{name: version(name) for name in ("numpy", "scikit-learn")},
+        },
+        notes=result.notes,
+    )
+    columns = fitted.machine_.columns
+    arrays = fitted.machine_.to_arrays() | _ranges(cohort, columns, fitted.feature_importances_[columns])
+    return Model(
+        card, cohort.layout, arrays | {"half_width": np.array(half_width), "bounds": np.array(bounds)}
+    )
+
+
+def _ranges(cohort: Cohort, columns: Ints, shares: F64) -> dict[str, NDArray[Any]]:
+    """What prediction needs to tell that a session is unlike the cohort, for each column of the model."""
+    subjects = cohort.subjects[cohort.session_of_row]  # in ascending order
+    firsts = np.flatnonzero(np.diff(subjects, prepend=-1))
+    # The share of the model's weight that would lie out of range for each subject, had they been left out.
+    outside = np.zeros(len(firsts))
+    extremes = np.empty((2, len(columns)), np.float32)
+    for part in np.array_split(np.arange(len(columns)), len(columns) // 2048 + 1):
+        for extreme, sign in zip(extremes, (-1, 1), strict=True):
+            tops = np.fmax.reduceat(sign * cohort.values.take(columns[part], axis=1), firsts, axis=0)
+            top = np.fmax.reduce(tops, axis=0)
+            holders = tops == top
+            outside += holders @ (shares[part] * (holders.sum(axis=0) == 1))
+            extreme[part] = sign * top
+    return {
+        "shares": shares.astype(np.float32),
+        "lowest": extremes[0],
+        "highest": extremes[1],
+        "usual_outside": np.array(np.quantile(outside, 0.95)),
+    }
