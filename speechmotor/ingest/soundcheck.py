@@ -91,7 +91,7 @@ def clipped_share(audio: Audio, extent: Extent, *, lossy: bool) -> float:
     peak = max(extent.high, -extent.low)
     if lossy and peak >= 1:
         # A codec ripples flat tops, but leaves them about full scale.
-        count = sum(np.count_nonzero(np.abs(block) >= 0.98) for block in audio.blocks())
+        count = sum(int(np.count_nonzero(np.abs(block) >= 0.98)) for block in audio.blocks())
     else:
         count = sum(_on_flat_tops(audio, end) for end in extent if abs(end) > peak / 2)
     return float(count / len(audio.samples))

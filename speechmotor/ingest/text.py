@@ -4,9 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -17,6 +17,7 @@ MAX_TEXT_MB = 64
 SEPARATORS = "\t;,|"
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_END = "\0"  # no text holds it
 _SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -74,13 +75,27 @@ def separator_of(text: str) -> str:
     return best if agreeing_rows(best) else ","
 
 
-def delimited_rows(text: str, path: Path, *, separator: str | None = None) -> list[list[str]]:
+def delimited_rows(text: str, path: Path, *, separator: str) -> list[list[str]]:
+    """All the rows of a short text."""
+    return list(stream_rows(io.StringIO(text), path, separator=separator))
+
+
+def stream_rows(lines: Iterable[str], path: Path, *, separator: str) -> Iterator[list[str]]:
     """The trimmed cells of each row. Blank rows are kept, so that rows keep their numbers."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator or separator_of(text), skipinitialspace=True)
+    # An unclosed quote would silently swallow every later row, and with them this last line.
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
-        return [[cell.strip() for cell in row] for row in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Look for an unclosed quote.") from error
+        for row in reader:
+            if row == [_END]:
+                return
+            if row and row[-1].endswith(_END):
+                break
+            yield list(map(str.strip, row))
+            line = reader.line_num + 1
+    except csv.Error:
+        pass
+    raise InputError(f"{path}, line {line}: a quotation mark is never closed. Close it or remove it.")
 
 
 def number(cell: str) -> float | None:

@@ -8,30 +8,31 @@ from typing import Literal, NamedTuple, get_args
 Kind = Literal["vowel", "ddk", "reading", "phrase", "monologue"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+# In order of precedence: `read_sentences` holds phrases.
 _WORDS_BY_KIND: dict[Kind, str] = {
-    "ddk": "ddk pataka ptk puhtuhkuh amr smr diadochokinesis diadochokinetic papapa tatata kakaka",
-    "vowel": "vowel vowels phonation sustained mpt",
-    "reading": "reading read readtext passage rainbow grandfather bamboo caterpillar northwind text",
-    "phrase": "phrase phrases sentence sentences word words utterance sit capev",
-    "monologue": "monologue monolog spontaneous conversation dialogue picture story interview",
+    "ddk": r"ddk\w* pataka\w* pataga badaga pakata petaka ptk puhtuhkuh amr smr diadocho\w* (pa|ta|ka){2,}",
+    "vowel": r"vowels? vowel[aeiou] phonation\w* sustained\w* mpt a{2,}h* ah{2,}",
+    "phrase": r"phrases? sentences? words? utterances? sit capev",
+    "reading": r"reading read readtext passage paragraph rainbow grandfather bamboo caterpillar "
+    r"northwind\w* text",
+    "monologue": r"monolog\w* spontaneous\w* conversation\w* dialog\w* picture\w* interview freespeech "
+    r"narrative story retell\w* cookietheft",
 }
 # Too short to trust inside a longer name: `reading_a` is a reading, `a` alone is a vowel.
 _WHOLE_NAMES_BY_KIND: dict[Kind, str] = {
     "vowel": "a+h* i+ u+ e+ o+",
-    "ddk": "pa ta ka ba da ga puh tuh kuh pataka",
-    "reading": "northwind.*",
+    "ddk": "[ptkbdg](a|uh)",
 }
 
 
 def kind_of(task: str) -> Kind | None:
     """Recognise a task's kind from the names that labs usually give it."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", task).casefold())
-    for kind, known in _WORDS_BY_KIND.items():
-        if set(words) & set(known.split()):
-            return kind
-    for kind, patterns in _WHOLE_NAMES_BY_KIND.items():
-        if re.fullmatch(patterns.replace(" ", "|"), "".join(words)):
-            return kind
+    whole = "".join(words)
+    for names_by_kind, names in ((_WORDS_BY_KIND, [*words, whole]), (_WHOLE_NAMES_BY_KIND, [whole])):
+        for kind, patterns in names_by_kind.items():
+            if any(re.fullmatch(patterns.replace(" ", "|"), name) for name in names):
+                return kind
     return None
 
 

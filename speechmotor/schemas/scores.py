@@ -1,6 +1,15 @@
 """Clinical scores and other facts about people."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
+
+_NAMES_BY_COVARIATE = {
+    "age": r"age(_(in_)?(years|yrs|yr|y)|_at_(visit|recording|baseline|enroll?ment))?",
+    "sex": r"(sex|gender)(_(m_f|f_m|at_birth))?",
+    "site": r"(study_)?(site|centre|center|clinic|hospital)(_(id|code|name))?",
+    "device": r"(recording_)?(device|microphone)(_(id|model|type))?",
+}
 
 
 @dataclass(frozen=True)
@@ -21,3 +30,14 @@ class Scale:
     unit: str
     low: float
     high: float
+
+
+def column_name(text: str) -> str:
+    """The name under which a column is kept and looked up: `Motor UPDRS ` is `motor_updrs`."""
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def covariate_of(column: str) -> str | None:
+    """`age`, `sex`, `site` or `device`, where the column holds one of these: `Gender` holds `sex`."""
+    name = column_name(column)
+    return next((key for key, names in _NAMES_BY_COVARIATE.items() if re.fullmatch(names, name)), None)

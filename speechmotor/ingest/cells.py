@@ -1,0 +1,78 @@
+"""What a cell of a sheet holds: nothing, a number or an id."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from speechmotor.ingest.text import number
+from speechmotor.schemas.errors import InputError
+
+MAX_ID_CHARACTERS = 64
+
+_MISSING = frozenset(
+    ["", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "nu", "na", "n/a", "n.a.", "n.a", "#n/a"]
+) | {"<na>", "nan", "null", "nd", "n.d.", "n/d", "missing", "unknown", "not done", "not available", "\\n"}
+_EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a decimal mark, or a thousands mark
+_GROUPED = re.compile(
+    r"[-+]?[1-9][0-9]{0,2}(?P<group>[ .,'\u2019\xa0\u202f])[0-9]{3}(?:(?P=group)[0-9]{3})*"
+    r"(?:(?!(?P=group))[.,][0-9]+)?"
+)
+
+
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _MISSING
+
+
+class Numbers:
+    """Reads the numbers of one sheet, whose plain cases show what 1,234 and 1.234 mean in it."""
+
+    def __init__(self, cells: Iterable[str], *, separator: str | None) -> None:
+        """`separator` is None for a workbook, whose true numbers arrive with a decimal point."""
+        plain = (cell for cell in set(cells) if not _EITHER_MARK.fullmatch(cell) and _read(cell) is not None)
+        self.marks = {found[0] for cell in plain if (found := re.search(r"[.,](?=[0-9]+[^.,]*$)", cell))}
+        if separator is None:
+            self.marks.add(".")
+        self._comma_groups = separator == "," and self.marks == {"."}
+
+    def value(self, cell: str) -> float | None:
+        """None for what is no number. The InputError leaves it to the caller to say where the cell is."""
+        if _EITHER_MARK.fullmatch(cell):
+            if "," in cell and self._comma_groups:
+                return float(cell.replace(",", ""))
+            if ("," in cell) != (self.marks == {","}):
+                whole, rest = cell[:-4], cell[-3:]
+                raise InputError(
+                    f"{cell!r} is ambiguous, as its mark may part decimals or thousands. "
+                    f"Write {whole}{rest} or {cell}0."
+                )
+        return _read(cell)
+
+
+def is_number(cell: str) -> bool:
+    return _read(cell) is not None
+
+
+def _read(cell: str) -> float | None:
+    cell = cell.removesuffix("%").rstrip()
+    value = number(cell)
+    if value is None and (grouped := _GROUPED.fullmatch(cell)):
+        value = number(cell.replace(grouped["group"], ""))
+    return value if value is not None and math.isfinite(value) else None
+
+
+def unguarded(cell: str) -> str:
+    """A cell without the quotes that keep a spreadsheet from dropping its zeros or running it."""
+    guarded = re.fullmatch(r"""="(.*)"|'([0-9]+)'?|'([-+=@].*)""", cell)
+    return guarded[guarded.lastindex or 0] if guarded else cell
+
+
+def clean_id(text: str, field: str, *, limit: int = MAX_ID_CHARACTERS) -> str:
+    """The one spelling of a name. The InputError leaves it to the caller to say where the name is."""
+    # Text pasted from the web brings no-break and zero-width spaces; macOS decomposes accents.
+    text = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", text)).replace("\xa0", " ").strip()
+    if len(text) > limit:
+        raise InputError(f"the {field} has {len(text)} characters, and the limit is {limit}. Shorten it.")
+    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
+        raise InputError(f"the {field} {text!r} holds a control character or an undecodable byte. Retype it.")
+    return text

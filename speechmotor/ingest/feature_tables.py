@@ -1,0 +1,194 @@
+"""A user's own table of features, for `evaluate --table`."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from speechmotor.ingest.cells import clean_id, is_missing, unguarded
+from speechmotor.ingest.matching import People
+from speechmotor.ingest.score_columns import Value, holds_numbers, number_in, read_values
+from speechmotor.ingest.sheets import DATE, SESSION, SUBJECT, Sheet, SheetRow, read_sheet
+from speechmotor.schemas.arrays import F32, F64
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.features import Columns, FeatureTable, Row
+from speechmotor.schemas.labels import SessionKey, kind_of
+from speechmotor.schemas.scales import INTELLIGIBLE_RATE, SPEAKING_RATE, scale_of
+from speechmotor.schemas.scores import column_name, covariate_of
+
+MAX_TABLE_MB = 1000
+
+_BOOKKEEPING = re.compile(
+    "|".join(pattern for role in (SUBJECT, SESSION, DATE) for pattern in role.patterns)
+    + r"|task|run|phrase|trial|take|repetition|recording|file|index|row|unnamed_[0-9]+|fold|split|.*_id"
+    r"|(test_|visit_)?(time|timestamp|days?|weeks?|months?|years?)|(time|days|weeks|months|years)_(since|from)_.*"
+)
+_CLINICAL = re.compile(
+    r"(.*_)?(\w*updrs\w*|\w*alsfrs\w*|hoehn|h_?y|moca|mmse|grbas|cape_?v|vhi|pdq|ledd?|levodopa|severity"
+    r"|diagnosis|disease|onset_age|intelligibility)(_.*)?|status|class|label|target|group|score|is_patient"
+)
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class UserTable:
+    """Features, with what the same file says about each session."""
+
+    table: FeatureTable
+    scores: dict[SessionKey, Value] | None  # None where the file has no column for the target
+    covariates: dict[str, dict[SessionKey, Value]]
+    left_out: dict[str, str]  # why each other column is no feature
+
+
+def read_feature_table(
+    path: Path,
+    target: str,
+    *,
+    id_column: str | None = None,
+    session_column: str | None = None,
+    sheet: str | None = None,
+) -> UserTable:
+    """Without a session column each row is a session. Any fault refuses the file, as it changes results."""
+    table = read_sheet(path, SUBJECT.stated(id_column), sheet=sheet, limit_mb=MAX_TABLE_MB)
+    session_at = table.place_of(SESSION, session_column)
+    target_at = _place(table, column_name(target))
+    others = [
+        at for at, name in enumerate(table.names) if name and at not in (table.key, session_at, target_at)
+    ]
+    reasons = {at: reason for at in others if (reason := _why_no_feature(table, at, target))}
+    places = [at for at in others if at not in reasons]
+    if not places or not any(table.rows()):
+        raise InputError(f"{table.name}: there are no features: no column of numbers but ids and scores.")
+
+    rows, values = _read_rows(table, places)
+    labels = list(_labels(table, rows, session_at))
+    scores = None if target_at is None else _by_session(table, rows, labels, target_at, must_agree=True)
+    covariates = {
+        covariate: _by_session(table, rows, labels, at, must_agree=False)
+        for at in reversed(others)
+        if (covariate := covariate_of(table.names[at]))
+    }
+    copies = _copies(values, [(scores or {}).get(label.visit) for label in labels])
+    reasons |= {places[column]: "a copy of the target" for column in copies}
+    names = [table.header[at] for at in places if at not in reasons]
+    features = FeatureTable(
+        tuple(labels), Columns.of(names, "table", "table"), np.delete(values, copies, axis=1)
+    )
+
+    left_out = {table.header[at]: why for at, why in reasons.items() if table.names[at] not in Row._fields}
+    if left_out:
+        listed = ", ".join(f"{name} ({reason})" for name, reason in left_out.items())
+        _logger.warning("%s: not used as features: %s.", table.name, listed)
+    return UserTable(features, scores, covariates, left_out)
+
+
+def _place(sheet: Sheet, name: str) -> int | None:
+    return sheet.names.index(name) if name and name in sheet.names else None
+
+
+def _why_no_feature(sheet: Sheet, place: int, target: str) -> str | None:
+    """A column that gives the target away would make any features look good."""
+    name = sheet.names[place]
+    scale = scale_of(name)
+    if covariate_of(name):
+        return "a covariate"
+    if _BOOKKEEPING.fullmatch(name):
+        return "an id or a time"
+    if scale == SPEAKING_RATE:  # which is measured from speech
+        return "a factor of the target" if scale_of(target) == INTELLIGIBLE_RATE else None
+    if scale or _CLINICAL.fullmatch(name):
+        return "a clinical score"
+    return None if holds_numbers(row.cells[place] for row in sheet.sample) else "text"
+
+
+def _read_rows(sheet: Sheet, places: list[int]) -> tuple[list[SheetRow], F32]:
+    """The features of every row, and the rows without those cells, which would fill the memory."""
+    rows, values = [], []
+    for row in sheet.rows():
+        if row.fault:
+            raise InputError(f"{sheet.at(row)}: {row.fault}")
+        numbers = _numbers(sheet, row, places)
+        numbers[np.abs(numbers) > np.finfo(np.float32).max] = np.nan
+        values.append(numbers.astype(np.float32))
+        for place in places:
+            row.cells[place] = ""
+        rows.append(row)
+    return rows, np.stack(values)
+
+
+def _numbers(sheet: Sheet, row: SheetRow, places: list[int]) -> F64:
+    if "," not in sheet.numbers.marks:
+        with suppress(ValueError):
+            return np.array([float(row.cells[place] or "nan") for place in places])
+    numbers = np.full(len(places), np.nan)
+    for column, place in enumerate(places):
+        cell = row.cells[place]
+        if not is_missing(cell) and cell.casefold().strip("-") not in ("inf", "none", "undefined"):
+            try:
+                numbers[column] = number_in(sheet, cell)
+            except InputError as error:
+                raise InputError(f"{sheet.at(row, place)}: {error}") from error
+    return numbers
+
+
+def _labels(sheet: Sheet, rows: list[SheetRow], session_at: int | None) -> Iterator[Row]:
+    places = {"id": sheet.key, "session": session_at, "task": _place(sheet, "task")}
+    people = People({unguarded(row.cells[sheet.key]) for row in rows}, (), "")
+    counts: Counter[tuple[str, ...]] = Counter()
+    for row in rows:
+        try:
+            cells = {f: clean_id(unguarded(row.cells[at]), f) for f, at in places.items() if at is not None}
+            for field, cell in cells.items():
+                if not cell:
+                    raise InputError(f"it has no {field}. Fill it in, or delete the row.")
+            # One person under two spellings would sit on both sides of a fold.
+            people.subject_of(unguarded(row.cells[sheet.key]))
+        except InputError as error:
+            raise InputError(f"{sheet.at(row)}: {error}") from error
+        task = cells.get("task", "table")
+        key = (cells["id"], cells.get("session", ""), task)
+        counts[key] += 1
+        # Where nothing names sessions, a person's n-th row of each task makes the n-th session.
+        session, run = (str(counts[key]), "1") if session_at is None else (key[1], str(counts[key]))
+        yield Row(cells["id"], session, task, run, kind_of(task))
+
+
+def _by_session(
+    sheet: Sheet, rows: list[SheetRow], labels: list[Row], place: int, *, must_agree: bool
+) -> dict[SessionKey, Value]:
+    refused: list[str] = []
+    values = read_values(sheet, rows, [place], refused)
+    if refused:
+        raise InputError(refused[0])
+    by_session: dict[SessionKey, Value] = {}
+    for row, label, cells in zip(rows, labels, values, strict=True):
+        for value in cells.values():
+            if by_session.setdefault(label.visit, value) != value and must_agree:
+                raise InputError(
+                    f"{sheet.at(row, place)}: session {label.session} of {label.subject} has another score "
+                    "in an earlier row. Correct it, or name the column of visits with --session-column."
+                )
+    return by_session
+
+
+def _copies(values: F32, scores: list[Value | None]) -> list[int]:
+    """The columns that are the target again, on whatever scale."""
+    scored = np.flatnonzero([isinstance(score, float) for score in scores])
+    target = np.array([scores[row] for row in scored], np.float64)
+    if len(scored) < 8 or not np.ptp(target):
+        return []
+    target -= target.mean()
+    target /= np.abs(target).max()
+    copies = []
+    for column in range(values.shape[1]):
+        feature = values[scored, column].astype(np.float64)
+        feature -= feature.mean()
+        if (feature @ target) ** 2 > (1 - 1e-9) * (feature @ feature) * (target @ target):
+            copies.append(column)
+    return copies

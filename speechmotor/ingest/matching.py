@@ -1,0 +1,111 @@
+"""Which stored person and session a row of a score sheet is about. Never a guess between two."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import date
+
+from speechmotor.ingest.dates import Dates, date_in_name, is_date
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.labels import SessionKey, natural_order
+from speechmotor.schemas.scores import column_name
+
+
+class People:
+    """The ids of one sheet against those of the store. Its errors leave it to the caller to name the row."""
+
+    def __init__(self, written: Iterable[str], stored: Collection[str], prefix: str) -> None:
+        self._stored = stored
+        self._prefix = prefix
+        self._stored_alike = _grouped(stored, _loose)
+        self._written_alike = _grouped({prefix + text for text in written}, _loose)
+
+    def subject_of(self, written: str) -> str:
+        """The stored id, where this one is the same or has only lost its case or its zeros. Else itself."""
+        subject = self._prefix + written
+        twins = self._written_alike[_loose(subject)]
+        if len(twins) > 1 and not all(twin in self._stored for twin in twins):
+            cause = "letter case" if len({twin.casefold() for twin in twins}) == 1 else "zeros"
+            raise InputError(
+                f"the ids {' and '.join(twins)} collide: they differ only in {cause}. "
+                "Write one person's id in one way, and give two people clearly different ids."
+            )
+        if subject in self._stored:
+            return subject
+        digits = re.fullmatch(r"([1-9][0-9]*|0)(\.0)?", written)
+        spelling = re.escape(self._prefix) + (f"0*{digits[1]}" if digits else re.escape(written))
+        alike = self._stored_alike.get(_loose(subject), [])
+        if len(alike) > 1:
+            raise InputError(f"{subject} may be {' or '.join(alike)} in the store. Write the id in full.")
+        return alike[0] if alike and re.fullmatch(spelling, alike[0], re.IGNORECASE) else subject
+
+    def hint(self, subject: str) -> str:
+        """What may keep an id that is not in the store from matching one that is."""
+        if alike := self._stored_alike.get(_loose(subject)):
+            return f" The store has {alike[0]}, which differs only in zeros: if that is meant, write it so."
+        if not self._prefix and subject[0].isdigit():
+            ending = re.compile(rf"(.*[^0-9])0*{re.escape(subject.lstrip('0'))}")
+            if fuller := sorted(stored for stored in self._stored if ending.fullmatch(stored)):
+                return (
+                    f" The store has {' and '.join(fuller[:3])}: --id-prefix adds what the sheet leaves out."
+                )
+        return ""
+
+
+class Visits:
+    """The stored sessions of each person, with their dates."""
+
+    def __init__(self, sessions: Mapping[SessionKey, str | None]) -> None:
+        self.by_subject: dict[str, dict[str, str | None]] = {}
+        for (subject, session), day in sessions.items():
+            self.by_subject.setdefault(subject, {})[session] = day or date_in_name(session)
+
+    def named(self, subject: str, written: str, dates: Dates) -> str | None:
+        """The session of that name, also in another case or without zeros, REDCap's arm or a date's form."""
+        sessions = self.by_subject.get(subject, {})
+        if written in sessions:
+            return written
+        alike = [session for session in sessions if _loose_session(session) == _loose_session(written)]
+        if not alike and is_date(written) and any(map(date_in_name, sessions)):
+            alike = [session for session in sessions if session == dates.iso(written)]
+        if len(alike) > 1:
+            raise InputError(f"session {written} may be {' or '.join(alike)} in the store. Write it in full.")
+        return alike[0] if alike else None
+
+    def nearest(self, subject: str, day: str, window_days: float) -> tuple[str, int] | None:
+        """The session closest to a date within the window, and how many days lie between."""
+        days_apart = {
+            session: abs(date.fromisoformat(recorded) - date.fromisoformat(day)).days
+            for session, recorded in self.by_subject.get(subject, {}).items()
+            if recorded
+        }
+        least = min(days_apart.values(), default=None)
+        if least is None or least > window_days:
+            return None
+        closest = [session for session, days in days_apart.items() if days == least]
+        if len(closest) > 1:
+            raise InputError(
+                f"{day} is equally near to sessions {' and '.join(closest)} of {subject}. "
+                "Name the session in a column of its own."
+            )
+        return closest[0], least
+
+    def listed(self, subject: str) -> str:
+        sessions = self.by_subject[subject]
+        ordered = sorted(sessions, key=natural_order)
+        names = [f"{name} ({sessions[name] or 'no date'})" for name in ordered[:8]]
+        return ", ".join(names) + (", ..." if len(ordered) > len(names) else "")
+
+
+def _loose(text: str) -> str:
+    return re.sub(r"(?<![0-9])0+(?=[0-9])", "", text.casefold().removesuffix(".0"))
+
+
+def _loose_session(text: str) -> str:
+    return re.sub(r"_arm_[0-9]+(_.*)?$", "", column_name(_loose(text))) or text
+
+
+def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in sorted(names):
+        groups.setdefault(key(name), []).append(name)
+    return groups

@@ -1,0 +1,77 @@
+"""The values in a sheet's columns: numbers or text, inside their scale where it is known."""
+
+from collections.abc import Iterable, Sequence
+
+from speechmotor.ingest.cells import is_missing, is_number, unguarded
+from speechmotor.ingest.sheets import Sheet, SheetRow
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.scales import INTELLIGIBILITY, INTELLIGIBLE_RATE, SPEAKING_RATE, scale_of
+from speechmotor.schemas.scores import Scale, covariate_of
+
+Value = float | str
+
+
+def holds_numbers(cells: Iterable[str]) -> bool:
+    """Whether at least half of a column's filled cells are numbers."""
+    votes = [is_number(cell) for cell in cells if not is_missing(cell)]
+    return 2 * sum(votes) >= len(votes)
+
+
+def read_values(
+    sheet: Sheet, rows: Sequence[SheetRow], places: Iterable[int], refused: list[str]
+) -> list[dict[str, Value]]:
+    """Each row's values by column name. A cell that cannot be right joins `refused`; its row goes on."""
+    values: list[dict[str, Value]] = [{} for _ in rows]
+    for place in places:
+        name, scale = sheet.names[place], scale_of(sheet.header[place])
+        cells = {
+            n: unguarded(row.cells[place]) for n, row in enumerate(rows) if not is_missing(row.cells[place])
+        }
+        if covariate_of(name) in ("sex", "site", "device"):  # labels, even where some look like numbers
+            is_numeric = all(map(is_number, cells.values()))
+        else:
+            is_numeric = holds_numbers(cells.values()) or bool(scale and any(map(is_number, cells.values())))
+        column: dict[int, Value] = {}
+        for n, cell in cells.items():
+            try:
+                if not is_numeric:
+                    column[n] = cell
+                elif cell.casefold() != "none":
+                    column[n] = number_in(sheet, cell, scale)
+            except InputError as error:
+                refused.append(f"{sheet.at(rows[n], place)}: {error}")
+        if scale == INTELLIGIBILITY and is_numeric and 0 < max(map(float, column.values()), default=0) <= 1:
+            refused.append(
+                f"{sheet.name}, {sheet.header[place]}: no value is above 1, so these look like fractions, "
+                "which is also how Excel keeps cells shown with %. Give percentages as plain numbers, 0-100."
+            )
+            continue
+        for n, value in column.items():
+            values[n][name] = value
+    return values
+
+
+def number_in(sheet: Sheet, cell: str, scale: Scale | None = None) -> float:
+    """A cell of a column of numbers. The InputError leaves it to the caller to say where the cell is."""
+    value = sheet.numbers.value(cell)
+    if value is None:
+        raise InputError(f"{cell!r} is not a number, in a column of numbers. Correct it, or leave it empty.")
+    if scale and not scale.low <= value <= scale.high:
+        raise InputError(
+            f"{cell} is outside the range of {scale.name}, {scale.low:g} to {scale.high:g} {scale.unit}. "
+            "Correct it, or leave it empty."
+        )
+    return value
+
+
+def derive_intelligible_rate(values: dict[str, Value]) -> None:
+    """Add intelligibility (%) / 100 x speaking rate, where a session has one of each and gives no rate."""
+    by_scale: dict[Scale | None, list[float]] = {}
+    for column, value in values.items():
+        if isinstance(value, float):
+            by_scale.setdefault(scale_of(column), []).append(value)
+    match by_scale.get(INTELLIGIBLE_RATE), by_scale.get(INTELLIGIBILITY), by_scale.get(SPEAKING_RATE):
+        case ([given], _, _):
+            values.setdefault("intelligible_rate", given)
+        case (None, [percent], [rate]):
+            values["intelligible_rate"] = percent * rate / 100

@@ -1,0 +1,252 @@
+"""CSV, TSV and workbooks as labs keep them -> one header and rows of text."""
+
+import io
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate, count, islice, pairwise, zip_longest
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from speechmotor.ingest.cells import Numbers, is_missing, is_number
+from speechmotor.ingest.source import read_bytes
+from speechmotor.ingest.text import MAX_TEXT_MB, SEPARATORS, encoding_of, separator_of, stream_rows
+from speechmotor.ingest.workbooks import is_workbook, read_workbook
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.scores import column_name
+
+_HEAD_ROWS = 40  # in which the header is looked for
+_HEAD_CHARACTERS = 4 << 20
+_SAMPLE_CELLS = 200_000
+_NUMBERED = "(id|code|no|nr|num|number|name)"
+
+_logger = logging.getLogger(__name__)
+
+
+class Role(NamedTuple):
+    """What a column is for, and its usual names, the most telling first."""
+
+    noun: str
+    option: str | None  # which names another column
+    patterns: tuple[str, ...]
+
+    def stated(self, column: str | None) -> "Role":
+        return Role(f"{self.noun} {column!r}", self.option, (column_name(column),)) if column else self
+
+    def place_in(self, names: Sequence[str]) -> int | None:
+        matches = (
+            place
+            for matcher in map(re.compile, self.patterns)
+            for place, name in enumerate(names)
+            if name and matcher.fullmatch(name)
+        )
+        return next(matches, None)
+
+
+SUBJECT = Role(
+    "the person's id",
+    "--id-column",
+    (
+        "subject",
+        f"(subject|subj|sub|participant|speaker|patient|pat|person)_?{_NUMBERED}",
+        "(record|study|case)_?(id|no|number)",
+        "subjects|subj|participant|speaker|id|pid",
+        "patient|person|code",
+    ),
+)
+SESSION = Role(
+    "the session",
+    "--session-column",
+    ("session", f"(session|ses|visit|time_?point)(_?({_NUMBERED}|label))?", "(redcap_)?event(_name|_id)?"),
+)
+_OCCASION = "(session|visit|recording|assessment|exam|examination|test|evaluation|clinic|score)"
+DATE = Role("the date", "--date-column", ("date", f"{_OCCASION}_?date|date_(of_)?{_OCCASION}|date_?time"))
+
+
+class SheetRow(NamedTuple):
+    number: int  # as a spreadsheet shows it
+    cells: list[str]  # one for each column
+    fault: str | None  # why the cells cannot be trusted
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose rows are read when asked for: a feature table may hold millions of cells."""
+
+    name: str  # for messages
+    header: tuple[str, ...]  # as written; "" over a column that is to be ignored
+    key: int  # the place of the column that the header was found by
+    separator: str | None  # None in a workbook
+    _lines: Callable[[], Iterator[list[str]]]
+    _first: int
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(column_name, self.header))
+
+    @cached_property
+    def sample(self) -> list[SheetRow]:
+        """The first rows, or all of a usual sheet."""
+        rows = islice(self.rows(), max(_HEAD_ROWS, _SAMPLE_CELLS // len(self.header)))
+        return [row for row in rows if not row.fault]
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        cells = (cell for row in self.sample for place, cell in enumerate(row.cells) if place != self.key)
+        return Numbers(cells, separator=self.separator)
+
+    def place_of(self, role: Role, stated: str | None = None) -> int | None:
+        """The column with a usual name for the role, or the stated one, which must exist."""
+        role = role.stated(stated)
+        place = role.place_in(self.names)
+        if place is None and stated:
+            raise _no_column(self.name, role, self.header)
+        return place
+
+    def rows(self) -> Iterator[SheetRow]:
+        """The rows under the header, less blank ones and repeats of the header."""
+        width = len(self.header)
+        for number, cells in islice(enumerate(self._lines(), 1), self._first, None):
+            padded = cells[:width] + [""] * (width - len(cells))
+            if not any(cells) or column_name(padded[self.key]) == self.names[self.key]:
+                continue
+            fault = None
+            if self.separator and any(cells[width:]):
+                fault = (
+                    f"it has {len(cells)} cells under {width} column names. "
+                    f"Put quotes round any cell that holds {self.separator!r}."
+                )
+            yield SheetRow(number, padded, fault)
+
+    def at(self, row: SheetRow, place: int | None = None) -> str:
+        """The start of a message about a row or one of its cells."""
+        return f"{self.name}, row {row.number}" + ("" if place is None else f", {self.header[place]}")
+
+
+def read_sheet(path: Path, key: Role, *, sheet: str | None = None, limit_mb: int = MAX_TEXT_MB) -> Sheet:
+    """The table whose header has a column for `key`. The file's content, not its name, tells its format."""
+    data = read_bytes(path, limit_mb=limit_mb)
+    if is_workbook(data):
+        grids = read_workbook(data, path, sheet)
+        found = {
+            title: table
+            for title, grid in grids.items()
+            if (
+                table := _table(
+                    f"{path} [{title}]" if len(grids) > 1 else str(path), grid.__iter__, key, None
+                )
+            )
+        }
+        found = {title: table for title, table in found.items() if any(table.rows())} or found
+        if len(found) > 1:
+            raise InputError(f"{path}: several sheets hold a table. Give --sheet one of: {', '.join(found)}.")
+        if found:
+            return found.popitem()[1]
+        head = [row for grid in grids.values() for row in grid[:_HEAD_ROWS]]
+    else:
+        encoding = encoding_of(data, path)
+
+        def lines(separator: str) -> Iterator[list[str]]:
+            return stream_rows(io.TextIOWrapper(io.BytesIO(data), encoding), path, separator=separator)
+
+        likeliest = separator_of(io.TextIOWrapper(io.BytesIO(data), encoding).read(_HEAD_CHARACTERS))
+        for separator in dict.fromkeys(likeliest + SEPARATORS):
+            if table := _table(str(path), partial(lines, separator), key, separator):
+                return table
+        head = list(islice(lines(likeliest), _HEAD_ROWS))
+    if not any(map(any, head)):
+        raise InputError(f"{path}: the sheet is empty.")
+    raise _no_column(str(path), key, max(head, key=_filled))
+
+
+def _no_column(name: str, role: Role, header: Iterable[str]) -> InputError:
+    columns = [" ".join(column.split())[:40] for column in header if column]
+    listed = ", ".join(columns[:20]) + (", ..." if len(columns) > 20 else "")
+    fix = f"Name the column with {role.option}" if role.option else f"Call that column {role.patterns[0]}"
+    return InputError(f"{name}: no column holds {role.noun}. The columns are: {listed}. {fix}.")
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _table(
+    name: str, lines: Callable[[], Iterator[list[str]]], key: Role, separator: str | None
+) -> Sheet | None:
+    head = list(islice(((n, cells) for n, cells in enumerate(lines()) if any(cells)), _HEAD_ROWS))
+    rows = [cells for _, cells in head]
+    keys = {n: at for n, row in enumerate(rows) if (at := key.place_in([*map(column_name, row)])) is not None}
+    if not keys:
+        return None
+    # A title such as `Patient: 12` may hold the key's name too, but it is narrower than the table.
+    usual = median(map(_filled, rows))
+    wide = (n for n in keys if _filled(rows[n]) >= usual or _continues(rows[n:], keys[n]))
+    first = last = next(wide, max(keys, key=lambda n: _filled(rows[n])))
+    groups, titles = rows[first - 1] if first else [], rows[first]
+    if _continues(rows[first:], keys[first]):
+        last += 1
+        groups, titles = rows[first], _stacked(rows[first], rows[last])
+    body = rows[last + 1 :]
+    return Sheet(
+        name,
+        _distinct(titles, groups, body, keys[first], name),
+        keys[first],
+        separator,
+        lines,
+        head[last][0] + 1,
+    )
+
+
+def _continues(rows: list[list[str]], key: int) -> bool:
+    """Whether the second row is the header's lower half: it has no id, and words where there are numbers."""
+    if len(rows) < 3 or "".join(rows[1][key : key + 1]) not in ("", rows[0][key]):
+        return False
+    words = {place for place, cell in enumerate(rows[1]) if not is_missing(cell) and not is_number(cell)}
+    return not any(map(is_number, rows[1])) and any(
+        is_number(cell) for row in rows[2:] for place, cell in enumerate(row) if place in words
+    )
+
+
+def _stacked(upper: list[str], lower: list[str]) -> list[str]:
+    """One name for each column: a group's title gives way to the names under it, and a unit to its name."""
+    pairs = [*zip_longest(upper, lower, fillvalue=""), ("", "")]
+    titles = []
+    for (above, below), (next_above, next_below) in pairwise(pairs):
+        is_group = not above or (next_below and not next_above)
+        titles.append(below if is_group and below else above)
+    return titles
+
+
+def _distinct(
+    titles: list[str], groups: list[str], body: list[list[str]], key: int, name: str
+) -> tuple[str, ...]:
+    """Tell repeated names apart, by the group above them or else by a number."""
+    counts = Counter(map(column_name, titles))
+    padded = groups + [""] * len(titles)
+    spread = accumulate(padded, lambda last, group: group or last)
+    header = []
+    for place, (title, group) in enumerate(zip(titles, spread, strict=False)):
+        plain = column_name(title)
+        needs_group = plain and place != key and (counts[plain] > 1 or plain in ("total", "score", "sum"))
+        header.append(f"{group} {title}" if needs_group and _filled(groups) > 1 and group != title else title)
+
+    places_by_name: dict[str, list[int]] = {}
+    for place, title in enumerate(header):
+        places_by_name.setdefault(column_name(title), []).append(place)
+    for place in places_by_name.pop("", []):
+        if place > key and any(any(row[place : place + 1]) for row in body):
+            _logger.warning("%s: column %d has no name, and was left out.", name, place + 1)
+        header[place] = ""
+    taken = set(places_by_name)
+    for plain, places in places_by_name.items():
+        if len(places) > 1:
+            free = (f"{plain}_{number}" for number in count(1) if f"{plain}_{number}" not in taken)
+            for place in (place for place in places if place != key):
+                header[place] = next(free)
+            renamed = ", ".join(header[place] for place in places)
+            _logger.warning("%s: several columns are called %s. They were named %s.", name, plain, renamed)
+    return tuple(header)

@@ -1,0 +1,107 @@
+"""Praat's TextGrids, in the long and the short text form."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import chain, count
+from pathlib import Path
+
+from speechmotor.ingest.folders import in_any_case
+from speechmotor.ingest.source import read_bytes
+from speechmotor.ingest.text import MAX_TEXT_MB, decode, number
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.recording import Annotations, Interval
+
+# Both forms hold the same strings and numbers in the same order. The long form's labels are only comment.
+_TOKEN = re.compile(r'"(?P<string>[^"]*(?:""[^"]*)*)"|![^\n]*|\[[^\]\n]{0,20}\]|(?P<word>[^\s"=\[]+)')
+_FIX = "Open it in Praat and save it with `Save as text file`."
+
+
+def annotations_beside(path: Path) -> Annotations | None:
+    """The TextGrid with the recording's name, if there is one."""
+    grid = in_any_case(path.parent, f"{path.stem}.TextGrid")
+    return read_textgrid(grid) if grid else None
+
+
+def read_textgrid(path: Path) -> Annotations:
+    """The labelled intervals and points of each tier, in order of time."""
+    data = read_bytes(path, limit_mb=MAX_TEXT_MB)
+    if data.startswith(b"ooBinaryFile"):
+        raise InputError(f"{path}: this TextGrid is binary. {_FIX}")
+    text = decode(data, path)
+    if not re.search(r'"ooTextFile[^"]*"[^"]*"TextGrid"', text[:1000], re.IGNORECASE):
+        raise InputError(f"{path}: this is not a TextGrid in the long or the short text form. {_FIX}")
+    values = _Values(text, path)
+    values.string(), values.string(), values.time_s(), values.time_s()
+    annotations: Annotations = {}
+    for _ in range(0 if values.at_end() and "<absent>" in text else values.size()):
+        kind, name = values.string().casefold(), values.string() or "tier"
+        if kind not in ("intervaltier", "texttier"):
+            raise values.error("the start of a tier")
+        if name in annotations:
+            name = next(free for copy in count(2) if (free := f"{name}_{copy}") not in annotations)
+        annotations[name] = tuple(sorted(_labelled(values, is_points=kind == "texttier")))
+    if not values.at_end():
+        raise values.error("the end of the file")
+    return annotations
+
+
+def _labelled(values: "_Values", *, is_points: bool) -> Iterator[Interval]:
+    values.time_s(), values.time_s()
+    for _ in range(values.size()):
+        start_s = values.time_s()
+        end_s = start_s if is_points else values.time_s()
+        if end_s < start_s:
+            raise values.error(f"a time after {start_s} s")
+        if text := values.string():
+            yield Interval(start_s, end_s, text)
+
+
+class _Values:
+    """The file's strings and numbers, taken one at a time."""
+
+    def __init__(self, text: str, path: Path) -> None:
+        self._text, self._path = text, path
+        self._values = self._scan()
+        self._position = 0
+
+    def _scan(self) -> Iterator[tuple[int, str | float]]:
+        for token in _TOKEN.finditer(self._text):
+            if token["string"] is not None:
+                yield token.start(), token["string"].replace('""', '"').strip()
+            elif token["word"] and (value := number(token["word"])) is not None:
+                yield token.start(), value
+
+    def _take(self) -> str | float | None:
+        self._position, value = next(self._values, (len(self._text), None))
+        return value
+
+    def at_end(self) -> bool:
+        following = next(self._values, None)
+        if following:
+            self._position = following[0]
+            self._values = chain([following], self._values)
+        return following is None
+
+    def string(self) -> str:
+        value = self._take()
+        if not isinstance(value, str):
+            raise self.error("a label in quotes")
+        return value
+
+    def time_s(self) -> float:
+        value = self._take()
+        if not isinstance(value, float) or not math.isfinite(value):
+            raise self.error("a time")
+        return value
+
+    def size(self) -> int:
+        value = self._take()
+        if not isinstance(value, float) or not value.is_integer() or value < 0:
+            raise self.error("a count")
+        return int(value)
+
+    def error(self, expected: str) -> InputError:
+        line = self._text.count("\n", 0, self._position) + 1
+        finding = "is cut short" if self._position == len(self._text) else "is damaged"
+        return InputError(f"{self._path}, line {line}: the TextGrid {finding}; expected {expected}. {_FIX}")
