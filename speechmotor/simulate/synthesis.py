@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 
 from speechmotor.dsp.compiled import kernel
+from speechmotor.dsp.frames import runs
 from speechmotor.schemas.arrays import F32, F64, Mask
 from speechmotor.schemas.errors import UsageError
 
@@ -170,9 +171,8 @@ def _perturbation(count: int, local_percent: float, rng: np.random.Generator) ->
 
 def _closures(f0_hz: F64, voiced: Mask, jitter_percent: float, rng: np.random.Generator) -> tuple[F64, Mask]:
     """When the folds close, and whether each closure is followed by the next without a break."""
-    edges = np.flatnonzero(np.diff(voiced, prepend=False, append=False)).reshape(-1, 2)
     stretches = []
-    for first, last in edges:
+    for first, last in zip(*runs(voiced), strict=True):
         turns = np.concatenate(
             [[0], np.cumsum(f0_hz[first : last - 1] + f0_hz[first + 1 : last]) * STEP_S / 2]
         )

@@ -1,0 +1,225 @@
+"""Following people over time, and telling change from day-to-day noise."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date
+from functools import cache
+from itertools import pairwise
+from math import isfinite, sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from speechmotor.schemas.arrays import F64
+from speechmotor.schemas.change import (
+    ChangeOverTime,
+    ChangeVerdict,
+    Observation,
+    Point,
+    Reliability,
+    Slope,
+    Trend,
+)
+from speechmotor.schemas.errors import InputError, UsageError
+from speechmotor.schemas.labels import natural_order
+
+RETEST_DAYS = 14
+FEWEST_RETESTS = 5
+_MONTH_DAYS = 365.25 / 12
+
+
+class Agreement(NamedTuple):
+    """An intraclass correlation and its 95% interval."""
+
+    icc: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+def change_over_time(
+    observations: Iterable[Observation], *, retest_days: int = RETEST_DAYS, subject: str | None = None
+) -> ChangeOverTime:
+    """Each measure's reliability over the whole study, and the trends of everyone, or of `subject`."""
+    if retest_days < 1:
+        raise UsageError(f"A retest is on a later day, so a window of {retest_days} days holds none. Try 14.")
+    takes: dict[tuple[str, str, str], dict[str, dict[str, list[Observation]]]]
+    takes = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    for seen in observations:
+        if seen.value is not None and isfinite(seen.value):
+            takes[seen.measure, seen.task, seen.unit][seen.subject][seen.session].append(seen)
+    reliabilities, trends = [], []
+    for name, people in takes.items():
+        histories = {person: [_point(each) for each in visits.values()] for person, visits in people.items()}
+        reliability = _reliability(name, list(histories.values()), retest_days)
+        reliabilities.append(reliability)
+        trends += [
+            _trend(person, points, reliability)
+            for person, points in histories.items()
+            if subject in (None, person)
+        ]
+    ranks = {person: natural_order(person) for person in {trend.subject for trend in trends}}
+    trends.sort(key=lambda trend: ranks[trend.subject])
+    return ChangeOverTime(retest_days, tuple(reliabilities), tuple(trends))
+
+
+def intraclass_correlation(values: F64) -> Agreement:
+    """ICC(2,1) of a table of people x occasions: two-way, absolute agreement, single measure."""
+    from scipy.special import fdtri
+
+    people, occasions = values.shape
+    centred = values - values.mean()
+    by_person, by_occasion = centred.mean(axis=1, keepdims=True), centred.mean(axis=0, keepdims=True)
+    between = occasions * float(np.sum(by_person**2)) / (people - 1)
+    drift = people * float(np.sum(by_occasion**2)) / (occasions - 1)
+    error_df = (people - 1) * (occasions - 1)
+    error = float(np.sum((centred - by_person - by_occasion) ** 2)) / error_df
+    rest = (occasions - 1) * error + occasions * (drift - error) / people
+    if not np.ptp(values) or between + rest <= 0:
+        return Agreement(None)
+    icc = (between - error) / (between + rest)
+    # Satterthwaite's degrees of freedom for the mixture of the drift and error mean squares.
+    of_drift = occasions * icc * drift
+    of_error = (people * (1 + (occasions - 1) * icc) - occasions * icc) * error
+    spread = of_drift**2 / (occasions - 1) + of_error**2 / error_df
+    df = (of_drift + of_error) ** 2 / spread if spread else 0.0
+    ratios = [float(fdtri(people - 1, df, share)) for share in (0.975, 0.025)]
+    if not all(isfinite(ratio) and between + ratio * rest > 0 for ratio in ratios):
+        return Agreement(icc)
+    return Agreement(icc, *((between - ratio * error) / (between + ratio * rest) for ratio in ratios))
+
+
+def _point(takes: Sequence[Observation]) -> Point:
+    dates = [take.date for take in takes if take.date]
+    devices = sorted({take.device for take in takes if take.device})
+    value = fmean([take.value for take in takes if take.value is not None])
+    return Point(takes[0].session, min(dates, key=_day, default=None), value, ", ".join(devices) or None)
+
+
+@cache
+def _day(text: str) -> int:
+    try:
+        return date.fromisoformat(text).toordinal()
+    except ValueError as error:
+        raise InputError(f"{text!r} is not a session's date. Write it as YYYY-MM-DD.") from error
+
+
+@cache
+def _session_rank(session: str) -> tuple[tuple[int, str, str], ...]:
+    return natural_order(session.casefold())
+
+
+def _dated(points: Sequence[Point]) -> list[tuple[int, Point]]:
+    days = [(_day(point.date), point) for point in points if point.date]
+    return sorted(days, key=lambda each: (each[0], _session_rank(each[1].session)))
+
+
+def _other_device(first: Point, second: Point) -> bool:
+    return bool(first.device and second.device and first.device != second.device)
+
+
+def _retest(points: Sequence[Point], retest_days: int) -> tuple[float, float] | None:
+    """A person's earliest test and retest. One pair each keeps the pairs independent."""
+    for (test_day, test), (retest_day, retest) in pairwise(_dated(points)):
+        if 0 < retest_day - test_day <= retest_days and not _other_device(test, retest):
+            return test.value, retest.value
+    return None
+
+
+def _reliability(
+    name: tuple[str, str, str], histories: Sequence[Sequence[Point]], retest_days: int
+) -> Reliability:
+    pairs = np.array([pair for points in histories if (pair := _retest(points, retest_days))], np.float64)
+    count = len(pairs)
+    if count < FEWEST_RETESTS:
+        reason = (
+            f"Retests are too few to know the noise: {count} of the {FEWEST_RETESTS} people needed have "
+            f"two dated sessions 1 to {retest_days} days apart on one device."
+        )
+        return Reliability(*name, count, reason=reason)
+    if np.allclose(pairs[:, 0], pairs[:, 1], rtol=1e-9, atol=0):
+        return Reliability(*name, count, reason="Every retest gave the same value, so the noise is unknown.")
+    # Differences are taken about zero, not their mean: a practice effect is no real change either.
+    standard_error = sqrt(float(np.mean(np.diff(pairs) ** 2)) / 2)
+    # Student's t where the textbook has 1.96, since the standard error is itself an estimate.
+    # `count` degrees of freedom would be exact for normal noise; one fewer leaves room for skewed measures.
+    detectable = _t_95(count - 1) * sqrt(2) * standard_error
+    if np.all(pairs == pairs.round()):
+        detectable = max(detectable, 1.0)  # a count that seldom moves cannot move by less
+    return Reliability(*name, count, *intraclass_correlation(pairs), standard_error, detectable)
+
+
+def _in_order(points: Sequence[Point]) -> list[Point]:
+    """The sessions whose order is known: from dates, or from names that differ only in a number."""
+    dated = [point for _, point in _dated(points)]
+    if len(dated) == len(points):
+        return dated
+    # `post` sorts before `pre`, and 01-03-2025 before 02-11-2024: only a counter or an ISO date will do.
+    forms = {re.sub(r"\d{4}-\d\d-\d\d|\d{1,4}", "#", point.session.casefold(), count=1) for point in points}
+    named = sorted(points, key=lambda point: _session_rank(point.session))
+    numbered = len(forms) == 1 and not re.search(r"\d", forms.pop())
+    return named if len(points) == 1 or (numbered and dated == [p for p in named if p.date]) else dated
+
+
+def _trend(subject: str, sessions: Sequence[Point], reliability: Reliability) -> Trend:
+    points = _in_order(sessions)
+    placed = {point.session for point in points}
+    unplaced = tuple(point for point in sessions if point.session not in placed)
+    change = points[-1].value - points[0].value if len(points) > 1 else None
+    detectable = reliability.minimal_detectable_change
+    verdict: ChangeVerdict | None = None
+    reasons = []
+    if change is None:
+        reasons.append("The order of the sessions is unknown." if unplaced else "There is only one session.")
+    elif detectable is None:
+        reasons.append(reliability.reason)
+    elif _other_device(points[0], points[-1]):
+        reasons.append(f"The device changed from {points[0].device} to {points[-1].device}.")
+    else:
+        verdict = "within noise" if abs(change) <= detectable else "increased" if change > 0 else "decreased"
+    if unplaced:
+        reasons.append(f"Left out for want of a date: {', '.join(point.session for point in unplaced)}.")
+    return Trend(
+        subject=subject,
+        measure=reliability.measure,
+        task=reliability.task,
+        unit=reliability.unit,
+        points=tuple(points),
+        unplaced=unplaced,
+        baseline=points[0].value if points else None,
+        change=change,
+        minimal_detectable_change=detectable,
+        verdict=verdict,
+        reason=" ".join(reasons),
+        slope=_slope(points),
+    )
+
+
+def _slope(points: Sequence[Point]) -> Slope | None:
+    """Least squares. Sessions of one day share that day's form, so they count as one visit."""
+    by_day = defaultdict(list)
+    for point in points:
+        if point.date:
+            by_day[_day(point.date)].append(point.value)
+    if len(by_day) < 3:
+        return None
+    values = [fmean(each) for each in by_day.values()]
+    mean_day, mean_value = fmean(by_day), fmean(values)
+    centred = [
+        ((day - mean_day) / _MONTH_DAYS, value - mean_value)
+        for day, value in zip(by_day, values, strict=True)
+    ]
+    spread = sum(month * month for month, _ in centred)
+    per_month = sum(month * value for month, value in centred) / spread
+    df = len(centred) - 2
+    residual = sum((value - per_month * month) ** 2 for month, value in centred) / df
+    margin = _t_95(df) * sqrt(residual / spread)
+    return Slope(per_month, per_month - margin, per_month + margin)
+
+
+@cache
+def _t_95(df: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, 0.975))

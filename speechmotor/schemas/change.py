@@ -1,0 +1,79 @@
+"""One person's measures across visits, and how much of a change is only noise."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+ChangeVerdict = Literal["increased", "decreased", "within noise"]
+
+
+class Observation(NamedTuple):
+    """One value of a measure, score or prediction. Several from one session are averaged."""
+
+    subject: str
+    session: str
+    date: str | None  # YYYY-MM-DD
+    measure: str
+    value: float | None  # None where it was withheld
+    task: str = ""  # a measure is followed in each task apart
+    unit: str = ""
+    device: str | None = None  # any text that changes when the device or codec does
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """How well a measure repeats on another day. The figures are None where `reason` says why."""
+
+    measure: str
+    task: str
+    unit: str
+    subjects: int  # who have a retest within the window
+    icc: float | None = None  # two-way, absolute agreement, single measure: ICC(2,1)
+    icc_low: float | None = None  # 95% interval
+    icc_high: float | None = None
+    standard_error: float | None = None  # of measurement
+    minimal_detectable_change: float | None = None  # at 95%
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Point:
+    """A measure's value in one session."""
+
+    session: str
+    date: str | None
+    value: float
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Slope:
+    """Change per month, with its 95% interval."""
+
+    per_month: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Trend:
+    """One measure of one person. `reason` says why there is no verdict, or what was left out."""
+
+    subject: str
+    measure: str
+    task: str
+    unit: str
+    points: tuple[Point, ...]  # in order of time; those that cannot be placed are in `unplaced`
+    unplaced: tuple[Point, ...]
+    baseline: float | None  # the first point's value
+    change: float | None  # from the baseline to the last point
+    minimal_detectable_change: float | None
+    verdict: ChangeVerdict | None
+    reason: str
+    slope: Slope | None  # None under three dated visits
+
+
+@dataclass(frozen=True)
+class ChangeOverTime:
+    retest_days: int  # the longest gap between a test and its retest
+    reliability: tuple[Reliability, ...]
+    trends: tuple[Trend, ...]
