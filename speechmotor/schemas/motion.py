@@ -36,7 +36,10 @@ class SensorMap:
 
 @dataclass(frozen=True)
 class RawMotion:
-    """A device's samples, all that is needed to process them again. NaN is the mask of what is missing."""
+    """A device's samples, all that is needed to process them again. NaN is the mask of what is missing.
+
+    Channels with no valid sample are left out, and so are the quaternions of 5D sensors.
+    """
 
     time_s: F64  # the device's own stamps, on the audio's clock
     positions_mm: dict[str, F32]  # by channel: samples x 3
@@ -54,6 +57,7 @@ class Calibration:
     origin_mm: Vector
     axes: tuple[Vector, Vector, Vector]  # left, up and forward, in the head's frame
     template_mm: tuple[Vector, ...] = ()  # the 5D references' places on the head
+    places_mm: dict[str, Vector] = field(default_factory=dict)  # by channel: where each sensor usually is
 
 
 @dataclass(frozen=True)

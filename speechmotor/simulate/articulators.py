@@ -1,4 +1,4 @@
-"""Tongue, lips and jaw that move with given syllables. The result is the truth that a device would measure."""
+"""Tongue, lips and jaw that move with given syllables: the truth that a device would measure."""
 
 from collections.abc import Sequence
 
