@@ -99,8 +99,12 @@ class Sound:
 
     def f0_at(self, times_s: F64) -> F64:
         """The true F0 at these times. NaN where unvoiced."""
-        steps_s = self.start_s + np.arange(len(self.f0_hz)) * STEP_S
+        steps_s = self.start_s + step_times_s(len(self.f0_hz))
         return np.asarray(np.interp(times_s, steps_s, self.f0_hz, left=np.nan, right=np.nan))
+
+
+def step_times_s(steps: int) -> F64:
+    return np.arange(steps, dtype=np.float64) * STEP_S
 
 
 def require_within(name: str, value: float, low: float, high: float) -> None:
@@ -111,7 +115,7 @@ def require_within(name: str, value: float, low: float, high: float) -> None:
 def render(gestures: Gestures, voice: Voice, room: Room, rng: np.random.Generator) -> Sound:
     """The sound of these gestures."""
     steps = len(gestures.gain)
-    steps_s = np.arange(steps) * STEP_S
+    steps_s = step_times_s(steps)
     tremor = _tremor(steps_s, voice.tremor_hz, voice.frequency_tremor_percent)
     f0_hz = voice.f0_hz * 2 ** (gestures.semitones / 12) * tremor
     times_s, joined = _closures(f0_hz, gestures.gain > 0, voice.jitter_percent, rng)
@@ -166,7 +170,8 @@ def _perturbation(count: int, local_percent: float, rng: np.random.Generator) ->
     if count < 3:
         return np.ones(count)
     draws = rng.standard_normal(count).clip(-3, 3)
-    return 1 + (draws - draws.mean()) * local_percent / 100 / float(np.abs(np.diff(draws)).mean())
+    factors: F64 = 1 + (draws - draws.mean()) * local_percent / 100 / np.abs(np.diff(draws)).mean()
+    return factors
 
 
 def _closures(f0_hz: F64, voiced: Mask, jitter_percent: float, rng: np.random.Generator) -> tuple[F64, Mask]:

@@ -19,6 +19,7 @@ from speechmotor.simulate.synthesis import (
     h1_h2_db,
     render,
     require_within,
+    step_times_s,
 )
 
 __all__ = ["PASSAGE", "Ddk", "Room", "Speech", "Syllable", "Voice", "Vowel", "ddk", "speech", "vowel"]
@@ -111,7 +112,7 @@ def vowel(
     """
     require_within("duration_s", duration_s, 0.01, 3600)
     rng = np.random.default_rng(seed)
-    steps_s = _steps(duration_s)
+    steps_s = step_times_s(round(duration_s / STEP_S))
     inside_s = np.minimum(steps_s, duration_s - steps_s) + STEP_S / 2
     for start_s, end_s in breaks_s:
         if not 0 < start_s < end_s < duration_s:
@@ -279,16 +280,13 @@ def _timed(
     return syllables, np.array(phrases_s)
 
 
-def _steps(duration_s: float) -> F64:
-    return np.arange(round(duration_s / STEP_S)) * STEP_S
-
-
 def _formants(quality: str | tuple[float, float, float], voice: Voice, centralisation: float) -> F64:
     require_within("centralisation", centralisation, 0, 1)
     if isinstance(quality, str) and quality not in FORMANTS_HZ:
         raise UsageError(f"There is no vowel {quality!r}. Choose from {', '.join(FORMANTS_HZ)}.")
     target_hz = np.array(FORMANTS_HZ[quality] if isinstance(quality, str) else quality, np.float64)
-    return (target_hz + centralisation * (_NEUTRAL_HZ - target_hz)) * voice.formant_scale
+    centralised_hz: F64 = target_hz + centralisation * (_NEUTRAL_HZ - target_hz)
+    return centralised_hz * voice.formant_scale
 
 
 def _voicing(syllables: Sequence[Syllable], levels: F64, murmurs: F64, opening: Mask | None = None) -> F64:
@@ -313,7 +311,7 @@ def _formant_tracks(syllables: Sequence[Syllable], voice: Voice, centralisation:
         length_s = syllable.end_s - syllable.vowel_start_s
         times_s += [syllable.vowel_start_s + share * length_s for share in (0, 0.3, 0.8)]
         targets_hz += [(closed_hz + held_hz) / 2, held_hz, held_hz]
-    steps_s = np.arange(steps) * STEP_S
+    steps_s = step_times_s(steps)
     return np.column_stack([np.interp(steps_s, times_s, track_hz) for track_hz in np.transpose(targets_hz)])
 
 
@@ -322,7 +320,7 @@ def _intonation(syllables: Sequence[Syllable], phrases_s: F64, accents: F64, ste
     centres_s = np.array([(syllable.vowel_start_s + syllable.end_s) / 2 for syllable in syllables])
     heights = accents + np.interp(centres_s, phrases_s.ravel(), np.tile([1.8, -1.8], len(phrases_s)))
     heights = (heights - heights.mean()) / (heights.std() or 1.0)
-    return np.asarray(np.interp(np.arange(steps) * STEP_S, centres_s, heights))
+    return np.asarray(np.interp(step_times_s(steps), centres_s, heights))
 
 
 def _burst(consonant: str, start_s: float, end_s: float, strength: float) -> Hiss:

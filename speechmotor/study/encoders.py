@@ -12,15 +12,16 @@ from speechmotor.schemas.errors import InputError, UsageError
 ENCODERS = ("whisper-tiny", "whisper-base", "whisper-small")
 
 
-def resolve(name_or_folder: str | Path) -> tuple[Path, str]:
+def resolve(name_or_folder: str | Path, *, download: bool = True) -> tuple[Path, str]:
     """The folder that holds this encoder, and the SHA-256 of its weights.
 
-    A name is downloaded from Hugging Face unless it is in that service's local cache.
+    A name is looked up in Hugging Face's local cache. If it is not there, it is downloaded where allowed.
     """
     folder = Path(name_or_folder).expanduser()
     name = "whisper-" + str(name_or_folder).casefold().removeprefix("openai/").removeprefix("whisper-")
     if name in ENCODERS and not (folder / WEIGHTS_FILE).exists():
-        folder = _fetched(f"openai/{name}")
+        require_extra()
+        folder = _cached(name) or _downloaded(name, download)
     elif folder.name == WEIGHTS_FILE:
         folder = folder.parent
     elif not folder.is_dir():
@@ -34,13 +35,27 @@ def resolve(name_or_folder: str | Path) -> tuple[Path, str]:
     return folder.resolve(), _sha256(weights, status.st_size, status.st_mtime_ns)
 
 
-def _fetched(repository: str) -> Path:
-    require_extra()
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _cached(name: str) -> Path | None:
+    # The cache's documented layout. The hub's own look-up would load its whole HTTP client first.
+    from huggingface_hub import constants
 
-    cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
-    if isinstance(cached, str) and Path(cached).with_name(CONFIG_FILE).exists():
-        return Path(cached).parent
+    repository = Path(constants.HF_HUB_CACHE, f"models--openai--{name}")
+    try:
+        folder = repository / "snapshots" / (repository / "refs" / "main").read_text(encoding="ascii").strip()
+    except OSError:
+        return None
+    return folder if (folder / WEIGHTS_FILE).exists() and (folder / CONFIG_FILE).exists() else None
+
+
+def _downloaded(name: str, allowed: bool) -> Path:
+    if not allowed:
+        raise InputError(
+            f"The encoder {name} is not on this computer. "
+            f"Pass --encoder {name} to download it from Hugging Face, or --encoder FOLDER if you have a copy."
+        )
+    from huggingface_hub import hf_hub_download
+
+    repository = f"openai/{name}"
     logging.getLogger(__name__).info("Downloading %s from Hugging Face. This happens once.", repository)
     try:
         folder = Path(hf_hub_download(repository, WEIGHTS_FILE)).parent

@@ -161,11 +161,15 @@ def test_the_network_is_used_only_for_a_model_that_is_not_cached(model, tmp_path
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     with pytest.raises(InputError, match="could not be downloaded: no route"):
         resolve("whisper-small")
+    with pytest.raises(InputError, match="Pass --encoder whisper-small"):
+        resolve("whisper-small", download=False)
     repository = cache / "models--openai--whisper-small"
     snapshot = shutil.copytree(model, repository / "snapshots" / "abc")
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text("abc")
-    assert resolve("openai/Whisper-Small") == resolve("small") == (snapshot, resolve(model)[1])
+    assert (
+        resolve("openai/Whisper-Small") == resolve("small", download=False) == (snapshot, resolve(model)[1])
+    )
 
 
 def test_whisper_tiny_ignores_gain_and_tells_voices_apart(phrase):

@@ -12,7 +12,7 @@ from speechmotor.simulate.cohort import ALS_PAPER_SIZE, write_als_cohort, write_
 def test_an_als_cohort_is_complete_and_its_severity_drives_scores_sound_and_movement(tmp_path):
     cohort = write_als_cohort(tmp_path, visits=1, phrases=1)
     manifest, scores = pd.read_csv(cohort.manifest), pd.read_csv(cohort.scores)
-    assert list(manifest) == "file subject session task run date device text sensors bite_plate".split()  # noqa: SIM905
+    assert ",".join(manifest) == "file,subject,session,task,run,date,device,text,sensors,bite_plate"
     assert all(
         (tmp_path / file).is_file() for file in manifest[["file", "sensors", "bite_plate"]].values.flat
     )
