@@ -79,11 +79,25 @@ class FeatureTable:
     columns: Columns
     values: F32
 
+    @property
+    def key_names(self) -> list[str]:
+        """The fields of a row that go before its values."""
+        return [
+            "subject",
+            "session",
+            "task",
+            "run",
+            *(["phrase"] if any(row.phrase for row in self.rows) else []),
+        ]
+
+    def take_columns(self, keep: Sequence[bool]) -> "FeatureTable":
+        if all(keep):
+            return self
+        places = [place for place, kept in enumerate(keep) if kept]
+        return FeatureTable(self.rows, self.columns.take(places), self.values.take(places, axis=1))
+
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        keys = ["subject", "session", "task", "run"]
-        if any(row.phrase for row in self.rows):
-            keys.append("phrase")
-        ids = pd.DataFrame(self.rows, columns=Row._fields)[keys]
+        ids = pd.DataFrame(self.rows, columns=Row._fields)[self.key_names]
         return pd.concat([ids, pd.DataFrame(self.values, columns=self.columns.name, copy=False)], axis=1)

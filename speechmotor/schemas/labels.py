@@ -91,10 +91,8 @@ class NamedFile:
     bite_plate: Path | None = None
 
 
-def natural_order(text: str) -> tuple[tuple[int, str, str], ...]:
-    """Sort key under which `visit2` comes before `visit10`."""
-    parts = re.split(r"([0-9]+)", text)
-    return tuple(
-        (len(part.lstrip("0")), part.lstrip("0"), part) if place % 2 else (0, part.casefold(), part)
-        for place, part in enumerate(parts)
-    )
+def natural_order(text: str) -> tuple[list[tuple[int, str]], str]:
+    """Sort key under which `visit2` comes before `Visit10`."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    parts[1::2] = (digits.lstrip("0") for digits in parts[1::2])
+    return [(len(part) if place % 2 else 0, part) for place, part in enumerate(parts)], text

@@ -1,0 +1,86 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import logging
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from speechmotor import __version__
+from speechmotor.commands import demo, features, ingest, models, upkeep
+from speechmotor.schemas.errors import SpeechmotorError
+
+
+class _Notices(logging.Handler):
+    """Looks stderr up each time, because a progress bar takes it over."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+class _Commands(TyperGroup):
+    """Turns what a user can cause into a message and an exit code."""
+
+    def invoke(self, ctx: Any) -> Any:
+        package, notices = logging.getLogger("speechmotor"), _Notices()
+        package.setLevel(logging.INFO)
+        package.handlers = [notices]
+        try:
+            return super().invoke(ctx)
+        except SpeechmotorError as error:
+            package.error("%s", error)
+            raise typer.Exit(error.exit_code) from None
+        except BrokenPipeError:  # `speechmotor list | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(1) from None
+        except OSError as error:
+            package.error("%s: %s.", error.filename or "speechmotor", error.strerror or error)
+            raise typer.Exit(1) from None
+        except MemoryError:
+            package.error("There is not enough memory for this. Fewer --jobs need less.")
+            raise typer.Exit(1) from None
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"speechmotor {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """From phone recordings and articulograph exports to speech measures and predicted clinical scores.
+
+    Research software, not a medical device. Start with `speechmotor demo`.
+    """
+
+
+app.command()(demo.demo)
+app.add_typer(ingest.app, name="ingest")
+app.command()(ingest.inspect)
+app.command("list")(upkeep.list_recordings)
+app.command()(upkeep.verify)
+app.command()(upkeep.remove)
+app.command()(ingest.reprocess)
+app.command()(features.measure)
+app.command()(features.features)
+app.command()(models.evaluate)
+app.command()(models.train)
+app.command()(models.predict)
+app.command()(models.card)
+app.add_typer(features.export, name="export")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # an id that the terminal cannot show
+    app()

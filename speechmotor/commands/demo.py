@@ -1,0 +1,65 @@
+"""`demo`: two simulated cohorts through the real commands."""
+
+import shlex
+from contextlib import chdir
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from speechmotor.schemas.errors import UsageError
+
+_STEPS = {
+    "ALS: sound and four sensors, from NDI Wave exports": (
+        "ingest wave --manifest als/manifest.csv --store als/study",
+        "ingest scores als/scores.csv --store als/study",
+        "evaluate --target intelligible_rate --experiment als --store als/study",
+        "train --target intelligible_rate --recipe als --out als/model.h5 --store als/study",
+        "predict --model als/model.h5 --store als/study --session visit2",
+    ),
+    "Parkinson's: a vowel, pa-ta-ka and a reading, from a phone": (
+        "measure parkinson/recordings/PD01/visit1/pataka.wav --task pataka",
+        "ingest audio --manifest parkinson/manifest.csv",
+        "ingest scores parkinson/scores.csv",
+        "evaluate --target motor_updrs",
+        "train --target motor_updrs --out model.h5",
+        "predict --model model.h5 --subject PD01",
+    ),
+}
+_MARKER = "README.txt"
+_NAMES = (_MARKER, "als", "parkinson", "study", "model.h5")
+_SIMULATED = (
+    "Every person, voice and score in this demo is simulated. Its figures say nothing about real patients."
+)
+
+
+def demo(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put the files.")] = Path("demo"),
+) -> None:
+    """Simulate two cohorts, and take them from device files to predictions and a report."""
+    from speechmotor.simulate.cohort import write_als_cohort, write_parkinson_cohort
+
+    marker = folder / _MARKER
+    is_ours = marker.is_file() and marker.read_bytes().startswith(_SIMULATED.encode())
+    if not is_ours and (taken := [name for name in _NAMES if (folder / name).exists()]):
+        raise UsageError(f"{folder}: already holds `{taken[0]}`. Name a new folder: speechmotor demo DIR")
+    print(_SIMULATED, flush=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    commands = "\n".join(f"speechmotor {step}" for steps in _STEPS.values() for step in steps)
+    marker.write_text(f"{_SIMULATED}\n\nThe demo ran these commands in this folder:\n\n{commands}\n")
+    write_als_cohort(folder / "als")
+    write_parkinson_cohort(folder / "parkinson")
+    program = context.find_root().command
+    with chdir(folder):
+        for title, steps in _STEPS.items():
+            print(f"\n=== {title} (simulated) ===")
+            for step in steps:
+                print(f"\n$ speechmotor {step}", flush=True)
+                arguments = shlex.split(step)
+                # The demo must not follow SPEECHMOTOR_STORE into a real study.
+                if arguments[0] != "measure" and "--store" not in arguments:
+                    arguments += ["--store", "study"]
+                if code := program.main(arguments, "speechmotor", standalone_mode=False):
+                    raise typer.Exit(code)
+    print(f"\n{_SIMULATED}\nThe files in {folder} are an example to copy; {marker} lists the commands.")

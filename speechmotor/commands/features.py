@@ -1,0 +1,121 @@
+"""`measure`, `features` and `export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from speechmotor.commands.options import (
+    DEFAULT_STORE,
+    Channel,
+    Encoder,
+    Jobs,
+    Json,
+    Kind,
+    OnlySession,
+    OnlySubject,
+    Scheduler,
+    Shift,
+    Store,
+    Text,
+    Tier,
+    Window,
+    items,
+    open_study,
+    show,
+)
+
+export = typer.Typer(no_args_is_help=True, help="Write the study out as ordinary files.")
+
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
+
+
+def measure(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Recordings, or folders of them.")],
+    task: Annotated[
+        str, Option(help="vowel, ddk, reading, phrase, monologue, or a usual name such as pataka.")
+    ],
+    kind: Kind = None,
+    text: Text = None,
+    tier: Tier = None,
+    channel: Channel = None,
+    contours: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Also write the frame contours.")
+    ] = None,
+    textgrid: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.TextGrid",
+            help="Also write what was detected. Corrected and put beside the recording, it is used.",
+        ),
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write the measures.")] = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Measure recordings, with a verdict on each measure. Needs no study and no model."""
+    from speechmotor.report.terminal.measures import print_measures
+
+    result = open_study(jobs=jobs).measure(
+        files,
+        task=task,
+        kind=kind,
+        text=text,
+        tier=tier,
+        channel=channel,
+        contours=contours,
+        textgrid=textgrid,
+        out=out,
+    )
+    show(result.rows, lambda _: print_measures(result), as_json=as_json, refused=result.refused)
+
+
+def features(
+    sets: Annotated[
+        list[str],
+        Option(
+            "--set",
+            metavar="SET",
+            help="compare, articulatory, parkinson, clinical or encoder; several with commas.",
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")],
+    by: Annotated[str, Option(metavar="recording|phrase", help="What a row is.")] = "recording",
+    group: Annotated[list[str] | None, Option(metavar="NAME", help="Only these groups of the set.")] = None,
+    subject: OnlySubject = None,
+    session: OnlySession = None,
+    encoder: Encoder = None,
+    window: Window = None,
+    shift: Shift = None,
+    tier: Tier = None,
+    store: Store = DEFAULT_STORE,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write a table of features: a row for each recording, or for each phrase."""
+    table = open_study(store, jobs, scheduler).feature_table(
+        items(sets),
+        out=out,
+        by=by,
+        groups=items(group),
+        subject=subject,
+        session=session,
+        encoder=encoder,
+        window=window,
+        shift=shift,
+        tier=tier,
+    )
+    print(f"Wrote {out}. Rows: {len(table.rows):,}. Features: {len(table.columns):,}.")
+
+
+@export.command()
+def signals(
+    out: OutFolder,
+    subject: OnlySubject = None,
+    session: OnlySession = None,
+    store: Store = DEFAULT_STORE,
+) -> None:
+    """Write each recording as a WAV, a CSV of its trajectories and a TextGrid of its annotations."""
+    written = open_study(store).export_signals(out, subject=subject, session=session)
+    print(f"Wrote {len(written):,} files to {out}.")

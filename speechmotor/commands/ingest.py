@@ -1,0 +1,224 @@
+"""`ingest`, `inspect` and `reprocess`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+from typer import Argument, Option
+
+from speechmotor.commands.options import (
+    DEFAULT_STORE,
+    Channel,
+    Jobs,
+    Json,
+    Kind,
+    OnlySession,
+    OnlySubject,
+    Scheduler,
+    Store,
+    Text,
+    open_study,
+    show,
+)
+
+if TYPE_CHECKING:
+    from speechmotor.schemas.outcomes import IngestResult
+    from speechmotor.study.naming import Naming
+
+app = typer.Typer(no_args_is_help=True, help="Put recordings and scores into the study.")
+
+_NAMING = "Naming"
+Paths = Annotated[
+    list[Path] | None, Argument(metavar="PATH...", help="Files or folders.", show_default=False)
+]
+Subject = Annotated[str | None, Option(rich_help_panel=_NAMING, help="Who is speaking.")]
+Session = Annotated[str | None, Option(rich_help_panel=_NAMING, help="The visit; 1 by default.")]
+Task = Annotated[
+    str | None, Option(rich_help_panel=_NAMING, help="Your own label: vowel_a, pataka, rainbow...")
+]
+Run = Annotated[
+    str | None, Option(rich_help_panel=_NAMING, help="The take. By default the next free number.")
+]
+Date = Annotated[str | None, Option(rich_help_panel=_NAMING, help="The day of the recording, as 2026-03-31.")]
+Device = Annotated[str | None, Option(rich_help_panel=_NAMING, help="The phone or microphone.")]
+Pattern = Annotated[
+    str | None,
+    Option(
+        rich_help_panel=_NAMING,
+        help="Take fields from each path below PATH: '{subject}/{session}/{task}_{run}.*'",
+    ),
+]
+Manifest = Annotated[
+    Path | None,
+    Option(rich_help_panel=_NAMING, help="In place of PATH: a sheet with a column `file` and the fields."),
+]
+DateOrder = Annotated[str | None, Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2026.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook that has several.")]
+Replace = Annotated[bool, Option("--replace", help="Overwrite what is stored under the same name.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Read and check everything, and store nothing.")]
+Sensors = Annotated[Path | None, Option(metavar="MAP.toml", help="The sensor map. `inspect` drafts one.")]
+BitePlate = Annotated[Path | None, Option(metavar="FILE", help="This session's bite-plate recording.")]
+Rate = Annotated[str | None, Option(help="The sample rate of an export that states none, such as 250Hz.")]
+
+
+@app.command()
+def audio(
+    paths: Paths = None,
+    subject: Subject = None,
+    session: Session = None,
+    task: Task = None,
+    run: Run = None,
+    kind: Kind = None,
+    date: Date = None,
+    device: Device = None,
+    text: Text = None,
+    pattern: Pattern = None,
+    manifest: Manifest = None,
+    sheet: Sheet = None,
+    date_order: DateOrder = None,
+    channel: Channel = None,
+    dry_run: DryRun = False,
+    replace: Replace = False,
+    store: Store = DEFAULT_STORE,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Store WAV, FLAC and phone recordings, each with the TextGrid beside it."""
+    naming = _naming(locals())
+    study = open_study(store, jobs, scheduler)
+    _show(
+        study.ingest_audio(paths or (), channel=channel, dry_run=dry_run, replace=replace, **naming), as_json
+    )
+
+
+def _motion_command(method: str) -> Callable[..., None]:
+    def command(
+        paths: Paths = None,
+        sensors: Sensors = None,
+        bite_plate: BitePlate = None,
+        lowpass: Annotated[str, Option(help="Cut-off of the zero-phase low-pass.")] = "20Hz",
+        rate: Rate = None,
+        subject: Subject = None,
+        session: Session = None,
+        task: Task = None,
+        run: Run = None,
+        kind: Kind = None,
+        date: Date = None,
+        device: Device = None,
+        text: Text = None,
+        pattern: Pattern = None,
+        manifest: Manifest = None,
+        sheet: Sheet = None,
+        date_order: DateOrder = None,
+        channel: Channel = None,
+        dry_run: DryRun = False,
+        replace: Replace = False,
+        store: Store = DEFAULT_STORE,
+        jobs: Jobs = None,
+        scheduler: Scheduler = None,
+        as_json: Json = False,
+    ) -> None:
+        naming = _naming(locals())
+        result = getattr(open_study(store, jobs, scheduler), method)(
+            paths or (),
+            sensors=sensors,
+            bite_plate=bite_plate,
+            lowpass=lowpass,
+            rate=rate,
+            channel=channel,
+            dry_run=dry_run,
+            replace=replace,
+            **naming,
+        )
+        _show(result, as_json)
+
+    return command
+
+
+app.command("wave", help="Store NDI Wave exports, head-corrected and low-passed, with the WAV beside each.")(
+    _motion_command("ingest_wave")
+)
+app.command("ema", help="Store Carstens AG500 and AG501 files and mview files, by the same pipeline.")(
+    _motion_command("ingest_ema")
+)
+
+
+@app.command()
+def scores(
+    file: Annotated[Path, Argument(help="CSV, TSV, xlsx, xls or a REDCap export.")],
+    id_prefix: Annotated[str, Option(metavar="TEXT", help="Put this before each id of the sheet.")] = "",
+    sheet: Sheet = None,
+    id_column: Annotated[str | None, Option(metavar="NAME", help="The column of subject ids.")] = None,
+    session_column: Annotated[str | None, Option(metavar="NAME", help="The column of sessions.")] = None,
+    date_column: Annotated[str | None, Option(metavar="NAME", help="The column of dates.")] = None,
+    date_order: DateOrder = None,
+    window: Annotated[
+        str | None, Option(help="How far a score's date may lie from its session's, such as '14 days'.")
+    ] = None,
+    dry_run: DryRun = False,
+    replace: Replace = False,
+    store: Store = DEFAULT_STORE,
+    as_json: Json = False,
+) -> None:
+    """Store a sheet of clinical scores, and list what does not match a recording."""
+    from speechmotor.report.terminal.intake import print_scores
+
+    result = open_study(store).ingest_scores(
+        file,
+        id_prefix=id_prefix,
+        sheet=sheet,
+        id_column=id_column,
+        session_column=session_column,
+        date_column=date_column,
+        date_order=date_order,
+        window=window,
+        dry_run=dry_run,
+        replace=replace,
+    )
+    show(result, print_scores, as_json=as_json, refused=result.refused)
+
+
+def inspect(
+    file: Annotated[Path, Argument(help="A Wave, Carstens, mview or audio file.")],
+    rate: Rate = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a device file holds, and draft its sensor map."""
+    from speechmotor.report.terminal.intake import print_inspection
+
+    show(open_study().inspect(file, rate=rate), print_inspection, as_json=as_json)
+
+
+def reprocess(
+    subject: OnlySubject = None,
+    session: OnlySession = None,
+    sensors: Sensors = None,
+    bite_plate: BitePlate = None,
+    lowpass: Annotated[str | None, Option(help="Another cut-off, such as 15Hz.")] = None,
+    store: Store = DEFAULT_STORE,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Process stored movement again from its raw samples, with another map, bite plate or cut-off."""
+    study = open_study(store, jobs, scheduler)
+    _show(
+        study.reprocess(
+            subject=subject, session=session, sensors=sensors, bite_plate=bite_plate, lowpass=lowpass
+        ),
+        as_json,
+    )
+
+
+def _naming(options: dict[str, Any]) -> "Naming":
+    from speechmotor.study.naming import Naming
+
+    return cast(Naming, {name: options[name] for name in Naming.__annotations__})
+
+
+def _show(result: "IngestResult", as_json: bool) -> None:
+    from speechmotor.report.terminal.intake import print_ingest
+
+    show(result, print_ingest, as_json=as_json, refused=result.refused)

@@ -1,0 +1,230 @@
+"""`evaluate`, `train`, `predict` and `card`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from speechmotor.commands.ingest import DateOrder, Device, Manifest, Pattern, Task
+from speechmotor.commands.options import (
+    DEFAULT_STORE,
+    Channel,
+    Encoder,
+    Jobs,
+    Json,
+    Kind,
+    OnlySession,
+    OnlySubject,
+    Scheduler,
+    Shift,
+    Store,
+    Text,
+    Tier,
+    Window,
+    items,
+    open_study,
+    show,
+)
+from speechmotor.schemas.errors import UsageError
+
+if TYPE_CHECKING:
+    from speechmotor.study.cohort import Material
+
+logger = logging.getLogger(__name__)
+
+Target = Annotated[str, Option(metavar="COLUMN", help="The score to predict: a column of an ingested sheet.")]
+Selector = Annotated[str | None, Option(metavar="boosting|tree", help="How recipe `als` selects features.")]
+Folds = Annotated[
+    int | None, Option(metavar="K", help="Folds of subjects; 5 by default, 20 for recipe `parkinson`.")
+]
+Seed = Annotated[int, Option(help="Decides how subjects are dealt into folds.")]
+Inputs = Annotated[
+    list[str] | None,
+    Option(metavar="audio,lips,tongue", help="Use only these signals; also jaw, or a sensor's name."),
+]
+Tasks = Annotated[list[str] | None, Option(metavar="NAMES", help="Use only these tasks.")]
+Covariates = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAMES", help="Columns for the baseline without speech; by default age, sex, site and device."
+    ),
+]
+ModelFile = Annotated[Path, Option(metavar="MODEL.h5", help="A file written by `train`.")]
+
+
+def evaluate(
+    target: Target,
+    recipe: Annotated[
+        list[str] | None,
+        Option(metavar="auto|als|parkinson", help="`auto` by default. Several share their folds."),
+    ] = None,
+    selector: Selector = None,
+    experiment: Annotated[
+        str | None, Option(metavar="als|parkinson", help="Repeat that paper's comparison.")
+    ] = None,
+    paper_split: Annotated[
+        bool, Option("--paper-split", help="Add the ALS paper's own folds, which put people on both sides.")
+    ] = False,
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own feature table, in place of the study.")
+    ] = None,
+    id_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of subject ids.")
+    ] = None,
+    session_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of sessions.")
+    ] = None,
+    folds: Folds = None,
+    repeats: Annotated[int, Option(metavar="N", help="Deal the folds this many times, and average.")] = 1,
+    permutations: Annotated[
+        int | None, Option(metavar="N", help="Train again on this many shuffles of the scores.")
+    ] = None,
+    seed: Seed = 0,
+    inputs: Inputs = None,
+    tasks: Tasks = None,
+    covariates: Covariates = None,
+    encoder: Encoder = None,
+    window: Window = None,
+    shift: Shift = None,
+    tier: Tier = None,
+    store: Store = DEFAULT_STORE,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Find out how well speech predicts a score, on people whom the model has not heard."""
+    from speechmotor.report.terminal.models import print_evaluations, print_experiment
+
+    study = open_study(store, jobs, scheduler)
+    material = _material(locals())
+    if experiment:
+        others: dict[str, object] = {
+            "--recipe": recipe,
+            "--selector": selector,
+            "--table": table,
+            "--encoder": encoder,
+        }
+        others |= {"--repeats": repeats != 1, "--permutations": permutations, "--covariates": covariates}
+        if clash := [name for name, given in others.items() if given]:
+            raise UsageError(f"--experiment follows the paper's own design, so it takes no {clash[0]}.")
+        result = study.experiment(
+            experiment, target, paper_split=paper_split, folds=folds, seed=seed, **material
+        )
+        show(result, print_experiment, as_json=as_json)
+        return
+    if paper_split:
+        raise UsageError("--paper-split belongs to --experiment als.")
+    results = study.compare(
+        target,
+        items(recipe) or ["auto"],
+        selector=selector,
+        table=table,
+        id_column=id_column,
+        session_column=session_column,
+        folds=folds,
+        repeats=repeats,
+        permutations=permutations,
+        seed=seed,
+        **material,
+    )
+    show(results[0] if len(results) == 1 else results, lambda _: print_evaluations(results), as_json=as_json)
+
+
+def train(
+    target: Target,
+    out: Annotated[Path, Option(metavar="MODEL.h5", help="The model file to write.")],
+    recipe: Annotated[
+        str, Option(metavar="auto|als|parkinson", help="Features, selection and kernel.")
+    ] = "auto",
+    selector: Selector = None,
+    folds: Folds = None,
+    seed: Seed = 0,
+    inputs: Inputs = None,
+    tasks: Tasks = None,
+    covariates: Covariates = None,
+    encoder: Encoder = None,
+    window: Window = None,
+    shift: Shift = None,
+    tier: Tier = None,
+    store: Store = DEFAULT_STORE,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Validate a model, fit it on every scored session, and save it with its card."""
+    from speechmotor.report.terminal.models import print_card
+
+    material = _material(locals())
+    study = open_study(store, jobs, scheduler)
+    card = study.train(target, out=out, recipe=recipe, selector=selector, folds=folds, seed=seed, **material)
+    show(card, print_card, as_json=as_json)
+    logger.info("Wrote %s. It holds its subjects' ids and features: share it as you would their data.", out)
+
+
+def predict(
+    model: ModelFile,
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FILE...]", help="One session's audio files, in place of the study."),
+    ] = None,
+    subject: OnlySubject = None,
+    session: OnlySession = None,
+    task: Task = None,
+    kind: Kind = None,
+    text: Text = None,
+    device: Device = None,
+    pattern: Pattern = None,
+    manifest: Manifest = None,
+    date_order: DateOrder = None,
+    channel: Channel = None,
+    encoder: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Where to get the model's encoder, if it is not on this computer."),
+    ] = None,
+    store: Store = DEFAULT_STORE,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Predict each session's score, with a 90% interval."""
+    from speechmotor.report.terminal.models import print_predictions
+
+    result = open_study(store, jobs, scheduler).predict(
+        model,
+        files or (),
+        subject=subject,
+        session=session,
+        task=task,
+        kind=kind,
+        text=text,
+        device=device,
+        pattern=pattern,
+        manifest=manifest,
+        date_order=date_order,
+        channel=channel,
+        encoder=encoder,
+    )
+    show(result.predictions, print_predictions, as_json=as_json, refused=result.refused)
+
+
+def card(
+    model: Annotated[Path, Argument(metavar="MODEL.h5", help="A file written by `train`.")],
+    as_json: Json = False,
+) -> None:
+    """Show what a model predicts, whom it was trained on, and how well it did."""
+    from speechmotor.report.terminal.models import print_card
+
+    show(open_study().card(model), print_card, as_json=as_json)
+
+
+def _material(options: dict[str, Any]) -> "Material":
+    return {
+        "inputs": items(options["inputs"]),
+        "tasks": items(options["tasks"]),
+        "covariates": items(options["covariates"]),
+        "encoder": options["encoder"],
+        "window": options["window"],
+        "shift": options["shift"],
+        "tier": options["tier"],
+    }

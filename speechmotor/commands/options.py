@@ -1,0 +1,78 @@
+"""The options that several commands share, and the two ways in which they print."""
+
+import logging
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+from typer import Option
+
+if TYPE_CHECKING:
+    from speechmotor import Study
+
+Result = TypeVar("Result")
+
+DEFAULT_STORE = Path("study")
+
+Store = Annotated[Path, Option(envvar="SPEECHMOTOR_STORE", metavar="DIR", help="The study's folder.")]
+Jobs = Annotated[
+    int | None, Option(metavar="N", help="Worker processes. By default every core, where that pays.")
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A dask.distributed scheduler whose workers share the store's folder."),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+OnlySubject = Annotated[str | None, Option("--subject", metavar="S", help="Only this subject.")]
+OnlySession = Annotated[str | None, Option("--session", metavar="V", help="Only this session.")]
+Channel = Annotated[
+    int | None,
+    Option(metavar="N", help="The audio channel to use, from 1. By default the one with the speech."),
+]
+Kind = Annotated[
+    str | None,
+    Option(help="vowel, ddk, reading, phrase or monologue. By default recognised from the task's name."),
+]
+Text = Annotated[str | None, Option(help="What was said, or its number of words, for the speaking rate.")]
+Tier = Annotated[
+    str | None, Option(metavar="NAME", help="The TextGrid tier that marks the trials or phrases.")
+]
+Encoder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="whisper-base, whisper-tiny, whisper-small (downloaded once), or a local folder."
+    ),
+]
+Window = Annotated[str | None, Option(help="Frame length of `compare` and `articulatory`; 70ms by default.")]
+Shift = Annotated[str | None, Option(help="Their frame shift; 35ms by default.")]
+
+logger = logging.getLogger(__name__)
+
+
+def open_study(store: Path = DEFAULT_STORE, jobs: int | None = None, scheduler: str | None = None) -> "Study":
+    from speechmotor import Study
+
+    return Study(store, jobs=jobs, scheduler=scheduler, progress=True)
+
+
+def items(values: Iterable[str] | None) -> list[str]:
+    """An option that may be repeated, or list its values with commas."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def show(
+    result: Result, as_text: Callable[[Result], None], *, as_json: bool, refused: Iterable[str] = ()
+) -> None:
+    """Print a result, then each refusal. Any refusal makes the exit code 1."""
+    if as_json:
+        import msgspec
+
+        print(msgspec.json.format(msgspec.json.encode(result)).decode())
+    else:
+        as_text(result)
+    refused = list(refused)
+    for reason in refused:
+        logger.error("%s", reason)
+    if refused:
+        raise typer.Exit(1)

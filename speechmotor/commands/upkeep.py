@@ -1,0 +1,55 @@
+"""`list`, `verify` and `remove`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from speechmotor.commands.options import (
+    DEFAULT_STORE,
+    Jobs,
+    Json,
+    OnlySession,
+    OnlySubject,
+    Store,
+    open_study,
+    show,
+)
+
+
+def list_recordings(
+    subject: OnlySubject = None,
+    session: OnlySession = None,
+    store: Store = DEFAULT_STORE,
+    as_json: Json = False,
+) -> None:
+    """List the stored recordings."""
+    from speechmotor.report.terminal.intake import print_recordings
+
+    show(open_study(store).recordings(subject=subject, session=session), print_recordings, as_json=as_json)
+
+
+def verify(store: Store = DEFAULT_STORE, jobs: Jobs = None, as_json: Json = False) -> None:
+    """Check every byte of the store against its checksums."""
+    result = open_study(store, jobs).verify()
+    show(
+        result,
+        lambda result: print(f"Files checked: {result.files}. Damaged: {len(result.problems)}."),
+        as_json=as_json,
+        refused=result.problems,
+    )
+
+
+def remove(
+    subject: Annotated[str, Option(metavar="S", help="The person to take out.")],
+    store: Store = DEFAULT_STORE,
+    as_json: Json = False,
+) -> None:
+    """Delete a person's signals, scores and cached features. This cannot be undone."""
+    show(
+        open_study(store).remove(subject=subject),
+        lambda gone: print(
+            f"Removed {gone.subject}. Sessions: {gone.sessions}. Scores: {gone.scores}.\n"
+            "Model files, exports and reports made earlier still hold this person's data."
+        ),
+        as_json=as_json,
+    )

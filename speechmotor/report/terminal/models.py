@@ -1,0 +1,161 @@
+"""Evaluations, experiments, model cards and predictions."""
+
+from collections.abc import Sequence
+
+from speechmotor.report.terminal.layout import bounds, number, print_list, print_table
+from speechmotor.schemas.models import Card
+from speechmotor.schemas.results import Evaluation, Experiment, Prediction
+from speechmotor.schemas.scores import Scale
+
+_DETAILED_SESSIONS = 3
+
+
+def print_evaluations(results: Sequence[Evaluation]) -> None:
+    for place, result in enumerate(results):
+        if place:
+            print()
+        _print_evaluation(result)
+    if len(results) > 1:
+        print("\nThe recipes, on the same folds")
+        print_table(
+            ["recipe", "sessions", "MAE", "95% interval", "Pearson", "Spearman"],
+            (
+                [r.recipe, r.sessions, r.mae, bounds(r.intervals.get("mae")), r.pearson, r.spearman]
+                for r in results
+            ),
+        )
+
+
+def _print_evaluation(result: Evaluation) -> None:
+    print(f"{_titled(result.target, result.scale)}, recipe {_recipe(result.recipe, result.selector)}")
+    print(
+        f"{result.subjects:,} subjects, {result.sessions:,} sessions, {result.features:,} features; "
+        f"{result.folds} folds by subject{f', dealt {result.repeats} times' if result.repeats > 1 else ''}\n"
+    )
+    metrics = {
+        "mae": "MAE",
+        "mae_ratio": "MAE / the mean's MAE",
+        "pearson": "Pearson",
+        "spearman": "Spearman",
+        "auc": "AUC",
+    }
+    print_table(
+        ["on held-out subjects", "value", "95% interval"],
+        (
+            [name, getattr(result, field), bounds(result.intervals.get(field))]
+            for field, name in metrics.items()
+            if getattr(result, field) is not None
+        ),
+    )
+    print(f"\nSD of the MAE between folds: {number(result.mae_sd)}")
+    print(
+        f"The 90% intervals cover {result.coverage:.0%} of subjects and are {number(result.interval_width)} "
+        "wide."
+    )
+    if test := result.permutation:
+        print(f"Against {test.permutations:,} shuffles of the scores: p = {number(test.p_value, 2)}")
+    print()
+    print_table(
+        ["baseline without speech", "MAE", "Pearson", "AUC", "speech beats it"],
+        (
+            [b.description, b.mae, b.pearson, b.auc, "yes" if b.beaten else "not shown"]
+            for b in result.baselines.values()
+        ),
+    )
+    if result.subgroups:
+        print()
+        print_table(
+            ["subgroup", "sessions", "MAE", "bias", "covered %"],
+            (
+                [f"{g.covariate}: {g.level}", g.sessions, g.mae, g.bias, 100 * g.coverage]
+                for g in result.subgroups
+            ),
+        )
+    print(f"\n{result.conclusion}")
+    print_list("Notes", result.notes)
+
+
+def print_experiment(result: Experiment) -> None:
+    phrases = f", {result.phrases:,} phrases" if result.phrases else ""
+    print(f"The {result.name} experiment on {_titled(result.target, result.scale)}")
+    print(f"{result.subjects:,} subjects, {result.sessions:,} sessions{phrases}; {result.folds} folds")
+    print(f"Predicting the mean gives an MAE of {number(result.baseline_mae)}.\n")
+    rows = []
+    for condition in result.conditions:
+        session, phrase, published = condition.per_session, condition.per_phrase, condition.published
+        row: dict[str, str | float | None] = {"features": condition.name, "count": condition.features}
+        if phrase:
+            row |= {"selector": condition.selector, "folds by": condition.split, "kept": condition.selected}
+            row |= {"phrase r": phrase.pearson, "rho": phrase.spearman, "R2": phrase.r_squared}
+            row |= {"session r": session.pearson, "rho ": session.spearman, "MAE": session.mae}
+            row |= {"paper's r": published.get("pearson")}
+        else:
+            row |= {
+                "kept": condition.selected,
+                "SVR": condition.choice,
+                "MAE": session.mae,
+                "SD": condition.mae_sd,
+            }
+            row |= {"/ mean's": condition.mae_ratio, "95% interval": bounds(condition.mae_ratio_interval)}
+            row |= {"r": session.pearson, "paper's MAE": published.get("mae")}
+        rows.append(row)
+    print_table(list(rows[0]), (list(row.values()) for row in rows))
+    print_list("Notes", ["The paper's figures are for its own cohort.", *result.notes])
+
+
+def print_card(card: Card) -> None:
+    check = card.validation
+    facts = {
+        "Target": f"{_titled(card.target, card.scale)}; the cohort's scores span {bounds(card.score_range)}",
+        "Recipe": f"{_recipe(card.recipe, card.selector)}, on {', '.join(card.families)}",
+        "Cohort": f"{card.subjects:,} subjects, {card.sessions:,} sessions",
+        "Tasks": ", ".join(card.tasks),
+        "Sensors": ", ".join(card.sensors) or "none",
+        "Held out": f"MAE {number(check.mae)} ({bounds(check.intervals.get('mae'))}) against "
+        "{number(check.baseline_mae)} "
+        f"for the mean; Pearson {number(check.pearson)}"
+        + (f"; AUC {number(check.auc)}" if check.auc is not None else ""),
+        "Intervals": f"cover {check.coverage:.0%} of held-out subjects; {number(check.interval_width)} wide",
+        "Versions": ", ".join(f"{name} {version}" for name, version in card.versions.items()),
+    }
+    for name, fact in facts.items():
+        print(f"{name:<10} {fact}")
+    print(f"\n{check.conclusion}")
+    print_list("Notes", card.notes)
+
+
+def print_predictions(predictions: Sequence[Prediction]) -> None:
+    if not predictions:
+        return
+    target, unit = predictions[0].target, predictions[0].unit
+    print_table(
+        ["subject", "session", f"{target} ({unit})" if unit else target, "90% from", "to", "notes"],
+        ([p.subject, p.session, p.prediction, p.low, p.high, " ".join(p.notes)] for p in predictions),
+    )
+    for prediction in predictions if len(predictions) <= _DETAILED_SESSIONS else ():
+        if prediction.measures:
+            print(f"\n{prediction.subject}/{prediction.session} beside the training cohort")
+            print_table(
+                ["task", "measure", "value", "unit", "cohort 5%", "median", "95%", ""],
+                (
+                    [
+                        m.task,
+                        m.measure,
+                        m.value,
+                        m.unit,
+                        m.cohort_low,
+                        m.cohort_median,
+                        m.cohort_high,
+                        "low" if m.value < m.cohort_low else "high" if m.value > m.cohort_high else "",
+                    ]
+                    for m in prediction.measures
+                ),
+            )
+
+
+def _titled(target: str, scale: Scale | None) -> str:
+    return f"{target} ({number(scale.low)} to {number(scale.high)} {scale.unit})" if scale else target
+
+
+def _recipe(name: str, selector: str | None) -> str:
+    return f"{name} with {selector} selection" if selector else name

@@ -1,0 +1,148 @@
+"""Changing a session: lock it, write a whole new file, and rename that into place."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+
+import h5py
+
+from speechmotor.schemas.catalog import Catalog, Entry
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.labels import RecordingKey, SessionKey, natural_order
+from speechmotor.schemas.motion import RawMotion
+from speechmotor.schemas.recording import Recording
+from speechmotor.store import index
+from speechmotor.store.container import writing
+from speechmotor.store.folder import Store, session_lock_name
+from speechmotor.store.session import (
+    SessionReader,
+    describe,
+    write_bite_plate,
+    write_catalog,
+    write_recording,
+)
+
+
+class Overtaken(InputError):
+    """Another writer stored something that conflicts, while this session was being written."""
+
+
+class SessionEditor:
+    """A locked session. In a dry run it keeps the books and writes nothing."""
+
+    def __init__(self, store: Store, visit: SessionKey, *, dry_run: bool) -> None:
+        self._store, self._visit, self._dry_run = store, visit, dry_run
+        self._path = store.session_path(visit)
+        self._reading, self._writing = ExitStack(), ExitStack()
+        self._written: set[RecordingKey] = set()
+        self._new_plate: RawMotion | None = None
+        self._reader: SessionReader | None = None
+        self._before = Catalog(*visit)
+        if self._path.exists():
+            self._reader = self._reading.enter_context(store.open(visit))
+            self._before = self._reader.catalog
+        self.entries = {entry.label.key: entry for entry in self._before.recordings}
+
+    def read(self, entry: Entry, *, raw: bool = False) -> Recording:
+        """A recording as it was when the session was locked."""
+        self._refuse_second_write(entry.label.key)
+        assert self._reader
+        return self._reader.recording(entry, raw=raw)
+
+    @cached_property
+    def stored_bite_plate(self) -> RawMotion | None:
+        return self._reader.bite_plate() if self._reader else None
+
+    def set_bite_plate(self, plate: RawMotion) -> None:
+        """The plate is stored along with the first recording that is put."""
+        self._refuse_shared_plate(plate.source.sha256)
+        self._new_plate = plate
+
+    def put(self, recording: Recording) -> bool:
+        """Add a recording, or replace the one under its key. Gives whether that changed anything."""
+        entry, key = describe(recording), recording.label.key
+        if entry == self.entries.get(key):
+            return False
+        self._refuse_second_write(key)
+        for fingerprint in entry.fingerprints:
+            self._refuse_shared_signal(fingerprint)
+        if not self._dry_run:
+            write_recording(self._file, recording)
+        self.entries[key] = entry
+        self._written.add(key)
+        return True
+
+    @cached_property
+    def _file(self) -> h5py.File:
+        temporary = self._store.partial_path(session_lock_name(self._path))
+        return self._writing.enter_context(
+            writing(self._path, "session", temporary=temporary, commit=self._commit)
+        )
+
+    @property
+    def _catalog(self) -> Catalog:
+        order = sorted(self.entries, key=lambda key: (natural_order(key.task), natural_order(key.run)))
+        plate = self._new_plate.source if self._new_plate else self._before.bite_plate
+        return Catalog(*self._visit, tuple(self.entries[key] for key in order), plate)
+
+    def _finish(self) -> None:
+        if self._dry_run or not self._written:
+            return
+        for key, entry in self.entries.items():
+            if self._reader and key not in self._written:
+                self._reader.copy_recording(entry, self._file)
+        if plate := self._new_plate or self.stored_bite_plate:
+            write_bite_plate(self._file, plate)
+        write_catalog(self._file, self._catalog)
+
+    @contextmanager
+    def _commit(self) -> Iterator[None]:
+        self._reading.close()  # Windows cannot replace an open file
+        new = index.fingerprints(self._catalog) - index.fingerprints(self._before)
+        with self._store.lock("commit"):
+            try:
+                self._store.refuse_other_case(self._visit)
+                for fingerprint in new:
+                    self._refuse_shared_signal(fingerprint)
+                if self._new_plate:
+                    self._refuse_shared_plate(self._new_plate.source.sha256)
+            except InputError as error:
+                raise Overtaken(str(error)) from error
+            for fingerprint in new:
+                index.register(self._store, fingerprint, self._path)
+            yield
+
+    def _refuse_second_write(self, key: RecordingKey) -> None:
+        if key in self._written:
+            raise InputError(f"another file in this batch is also named {key}. Give each its own run.")
+
+    def _refuse_shared_signal(self, fingerprint: str) -> None:
+        for other in index.holders(self._store, fingerprint):
+            if other.subject != self._visit.subject:
+                raise InputError(
+                    f"the same recording is already stored for subject {other.subject} (session "
+                    f"{other.session}). "
+                    "Under two subjects it would be on both sides of a validation split. Check whose it is."
+                )
+
+    def _refuse_shared_plate(self, sha256: str) -> None:
+        for other in index.holders(self._store, sha256):
+            if other.bite_plate and other.bite_plate.sha256 == sha256 and other.visit != self._visit:
+                raise InputError(
+                    f"this bite plate already serves {other.subject}/{other.session}. Sensors are glued on "
+                    "anew "
+                    "at each visit, so a bite plate serves one session."
+                )
+
+
+@contextmanager
+def editing(store: Store, visit: SessionKey, *, dry_run: bool = False) -> Iterator[SessionEditor]:
+    """Everything put inside the block is stored together, or nothing is."""
+    with ExitStack() as stack:
+        if not dry_run:
+            stack.enter_context(store.lock(session_lock_name(store.session_path(visit))))
+        store.refuse_other_case(visit)
+        editor = SessionEditor(store, visit, dry_run=dry_run)
+        with editor._reading, editor._writing:
+            yield editor
+            editor._finish()

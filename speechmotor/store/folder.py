@@ -1,0 +1,147 @@
+"""A store's folder: where each file lies, and the locks that keep writers apart."""
+
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from speechmotor.schemas.catalog import Catalog
+from speechmotor.schemas.errors import InputError, StoreError
+from speechmotor.schemas.filenames import safe_name
+from speechmotor.schemas.labels import SessionKey, natural_order
+from speechmotor.store.container import reading
+from speechmotor.store.session import SessionReader
+
+_MARKER = "speechmotor-store.txt"
+_PARTS = ("sessions", "features", "scores.h5", "index", "locks", "partial")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Store:
+    """Nothing here reads more sessions than it is asked about, so cost does not grow with the study."""
+
+    root: Path
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / _MARKER).is_file()
+
+    def require(self) -> None:
+        if not self.exists:
+            raise StoreError(
+                f"{self.root}: there is no study here. `speechmotor ingest` creates one; "
+                "--store or SPEECHMOTOR_STORE names another folder."
+            )
+
+    def create(self) -> None:
+        foreign = [part for part in _PARTS if (self.root / part).exists()]
+        if self.exists:
+            return
+        if foreign:
+            raise StoreError(
+                f"{self.root}: is not a study, but already holds `{foreign[0]}`. Choose another --store."
+            )
+        with as_store_error(self.root):
+            self.root.mkdir(parents=True, exist_ok=True)
+            (self.root / _MARKER).write_text("A speechmotor study. Change it only through speechmotor.\n")
+
+    def subject_folder(self, subject: str, part: str = "sessions") -> Path:
+        return self.root / part / safe_name(subject)
+
+    def session_path(self, visit: SessionKey) -> Path:
+        return self.subject_folder(visit.subject) / f"{safe_name(visit.session)}.h5"
+
+    def session_paths(self, subject: str | None = None) -> list[Path]:
+        if subject is None:
+            return list(self.root.glob("sessions/*/*.h5"))
+        return list(self.subject_folder(subject).glob("*.h5"))
+
+    @contextmanager
+    def open(self, visit: SessionKey) -> Iterator[SessionReader]:
+        with reading(self.session_path(visit), "session") as file:
+            yield SessionReader(file)
+
+    def catalog_at(self, path: Path) -> Catalog:
+        # The catalog has a checksum of its own, which spares reading the signals.
+        with reading(path, "session", check_seal=False) as file:
+            return SessionReader(file).catalog
+
+    def catalogs(self, subject: str | None = None, session: str | None = None) -> list[Catalog]:
+        """The sessions asked for, in natural order."""
+        self.require()
+        paths = self.session_paths(subject)
+        if session is not None:
+            paths = [path for path in paths if path.stem == safe_name(session)]
+        found = [self.catalog_at(path) for path in paths]
+        # A file system that ignores case finds `p1` under `P1`.
+        found = [catalog for catalog in found if subject in (None, catalog.subject)]
+        return sorted(
+            found, key=lambda catalog: (natural_order(catalog.subject), natural_order(catalog.session))
+        )
+
+    def refuse_other_case(self, visit: SessionKey) -> None:
+        """Windows and macOS would take two ids that differ only in letter case for one."""
+        path = self.session_path(visit)
+        for what, name, entry in (("subject", visit.subject, path.parent), ("session", visit.session, path)):
+            siblings = os.listdir(entry.parent) if entry.parent.is_dir() else []  # noqa: PTH208 (10x faster)
+            folded = entry.name.casefold()
+            for twin in siblings:
+                if twin.casefold() == folded and twin != entry.name:
+                    raise InputError(
+                        f"{what} `{name}` differs from the stored `{twin.removesuffix('.h5')}` only in "
+                        "letter case. "
+                        "Use the stored spelling if they are the same, or another id if they are not."
+                    )
+
+    def partial_path(self, name: str) -> Path:
+        """Where the holder of lock `name` writes its new file."""
+        return self.root / "partial" / name
+
+    @contextmanager
+    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        """Hold the lock `name`, which the system frees if the process dies. Gives whether it is held."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.root / "locks" / name)
+        with as_store_error(self.root):
+            try:
+                lock.acquire(timeout=10 if wait else 0, poll_interval=0.005)
+            except Timeout:
+                if wait:
+                    logger.info("Waiting for another speechmotor that is writing to this study.")
+                    lock.acquire()
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    def sweep(self) -> None:
+        """Delete the unfinished files of writers that were killed."""
+        for path in self.root.glob("partial/*"):
+            with self.lock(path.name, wait=False) as abandoned, suppress(OSError):
+                if abandoned:
+                    path.unlink()
+
+    def delete_subject_folder(self, subject: str, part: str) -> None:
+        if (folder := self.subject_folder(subject, part)).exists():
+            with as_store_error(folder):
+                shutil.rmtree(folder)
+
+
+def session_lock_name(path: Path) -> str:
+    """Hashed, so that no id outlives its subject's removal."""
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".casefold().encode()).hexdigest()[:24]
+
+
+@contextmanager
+def as_store_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"{path}: cannot be written ({error.strerror or error}).") from error

@@ -1,0 +1,158 @@
+"""The layout of one session's file. docs/store.md describes it for readers in other languages."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import h5py
+import msgspec
+import numpy as np
+
+from speechmotor.schemas.audio import Audio
+from speechmotor.schemas.catalog import AudioEntry, Catalog, Entry, MotionEntry
+from speechmotor.schemas.filenames import safe_name
+from speechmotor.schemas.labels import Label
+from speechmotor.schemas.motion import Motion, RawMotion
+from speechmotor.schemas.recording import Annotations, Recording
+from speechmotor.schemas.source import Source
+from speechmotor.store.container import (
+    FORMAT_VERSION,
+    create_array,
+    get_array,
+    get_document,
+    member,
+    put_array,
+    put_document,
+    set_attributes,
+)
+
+
+@dataclass(frozen=True)
+class _RawInfo:
+    positions: tuple[str, ...]  # the channels, in the device's order
+    quaternions: tuple[str, ...]
+    rate_hz: float
+    source: Source
+    details: dict[str, Any]
+
+
+def describe(recording: Recording) -> Entry:
+    """A recording's line in the catalog."""
+    audio, motion, annotations = recording.audio, recording.motion, recording.annotations
+    return Entry(
+        recording.label,
+        AudioEntry(audio.rate_hz, audio.seconds, audio.info) if audio else None,
+        _describe_motion(motion) if motion else None,
+        hashlib.sha256(msgspec.json.encode(annotations)).hexdigest() if annotations else None,
+    )
+
+
+def _describe_motion(motion: Motion) -> MotionEntry:
+    digest = hashlib.sha256()
+    for track in motion.positions_mm.values():
+        digest.update(np.ascontiguousarray(track).data)
+    sensors = tuple(motion.positions_mm)
+    return MotionEntry(
+        motion.rate_hz, motion.start_s, motion.seconds, sensors, digest.hexdigest(), motion.info
+    )
+
+
+def _place(label: Label) -> tuple[str, str, str]:
+    return "recordings", safe_name(label.key.task), safe_name(label.key.run)
+
+
+class SessionReader:
+    """An open session. Sound is read from the file as it is used, so use it before the file closes."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return get_document(self._file, "catalog", Catalog)
+
+    def recording(self, entry: Entry, *, raw: bool = False) -> Recording:
+        group = member(self._file, *_place(entry.label))
+        audio = motion = annotations = raw_motion = None
+        if entry.audio:
+            audio = Audio(member(group, "audio"), entry.audio.rate_hz, entry.audio.info)
+        if entry.motion:
+            sensors = member(group, "motion")
+            tracks = {name: get_array(sensors, safe_name(name)) for name in entry.motion.sensors}
+            motion = Motion(tracks, entry.motion.rate_hz, entry.motion.start_s, entry.motion.info)
+            raw_motion = _read_raw(member(group, "raw")) if raw else None
+        if entry.annotations_sha256:
+            annotations = get_document(group, "annotations", Annotations)
+        return Recording(entry.label, audio, motion, annotations, raw_motion)
+
+    def bite_plate(self) -> RawMotion | None:
+        return _read_raw(member(self._file, "bite_plate")) if self.catalog.bite_plate else None
+
+    def copy_recording(self, entry: Entry, file: h5py.File) -> None:
+        """Copy the compressed chunks as they are."""
+        place = _place(entry.label)
+        file.copy(member(self._file, *place), "/".join(place))
+
+
+def write_catalog(file: h5py.File, catalog: Catalog) -> None:
+    set_attributes(file, format_version=FORMAT_VERSION, subject=catalog.subject, session=catalog.session)
+    put_document(file, "catalog", catalog)
+
+
+def write_bite_plate(file: h5py.File, plate: RawMotion) -> None:
+    _write_raw(file.create_group("bite_plate"), plate)
+
+
+def write_recording(file: h5py.File, recording: Recording) -> None:
+    group = file.create_group("/".join(_place(recording.label)))
+    if audio := recording.audio:
+        dataset = create_array(group, "audio", (len(audio.samples),), audio.samples.dtype)
+        filled = 0
+        for block in audio.raw_blocks():
+            dataset[filled : filled + len(block)] = block
+            filled += len(block)
+        units = (
+            "full scale = 1"
+            if dataset.dtype.kind == "f"
+            else f"full scale = {np.iinfo(dataset.dtype).max + 1}"
+        )
+        set_attributes(
+            dataset, units=units, rate_hz=audio.rate_hz, **_provenance(audio.info.source, audio.info.steps)
+        )
+    if motion := recording.motion:
+        sensors = group.create_group("motion")
+        provenance = _provenance(motion.info.source, motion.info.steps)
+        set_attributes(sensors, rate_hz=motion.rate_hz, start_s=motion.start_s, **provenance)
+        for name, track in motion.positions_mm.items():
+            put_array(sensors, safe_name(name), track, units="mm")
+    if recording.raw_motion:
+        _write_raw(group.create_group("raw"), recording.raw_motion)
+    if recording.annotations:
+        put_document(group, "annotations", recording.annotations)
+
+
+def _provenance(source: Source | None, steps: tuple[str, ...]) -> dict[str, str]:
+    return {"source_sha256": source.sha256 if source else "", "steps": "\n".join(steps)}
+
+
+def _write_raw(group: h5py.Group, raw: RawMotion) -> None:
+    info = _RawInfo(tuple(raw.positions_mm), tuple(raw.quaternions), raw.rate_hz, raw.source, raw.details)
+    put_document(group, "info", info)
+    put_array(group, "time", raw.time_s, units="s")
+    for channel, track in raw.positions_mm.items():
+        put_array(group, f"position_{safe_name(channel)}", track, units="mm")
+    for channel, track in raw.quaternions.items():
+        put_array(group, f"quaternion_{safe_name(channel)}", track)
+
+
+def _read_raw(group: h5py.Group) -> RawMotion:
+    info = get_document(group, "info", _RawInfo)
+    return RawMotion(
+        get_array(group, "time"),
+        {channel: get_array(group, f"position_{safe_name(channel)}") for channel in info.positions},
+        {channel: get_array(group, f"quaternion_{safe_name(channel)}") for channel in info.quaternions},
+        info.rate_hz,
+        info.source,
+        info.details,
+    )

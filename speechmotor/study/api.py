@@ -1,0 +1,370 @@
+"""`Study`: everything that a command does, as a call. Each method imports what it needs, to start quickly."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from speechmotor.schemas.errors import InputError, UsageError
+from speechmotor.schemas.outcomes import IngestResult, Listed, Removal, ScoresResult, Verification
+from speechmotor.store.folder import Store
+from speechmotor.study.naming import File, Files, Naming, as_paths, named
+from speechmotor.study.settings import Quantity, feature_settings, positive
+from speechmotor.study.workers import Workers
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from speechmotor.modeling.recipes import Recipe
+    from speechmotor.schemas.catalog import Catalog, Entry
+    from speechmotor.schemas.features import FeatureTable
+    from speechmotor.schemas.inspection import Inspection
+    from speechmotor.schemas.measured import Measured
+    from speechmotor.schemas.models import Card
+    from speechmotor.schemas.recording import Recording
+    from speechmotor.schemas.results import Evaluation, Experiment
+    from speechmotor.schemas.trained import Predictions
+    from speechmotor.study.cohort import Cohort, Material
+    from speechmotor.study.tables import TableOptions
+    from speechmotor.study.trajectories import MotionIngest
+
+
+class Study:
+    """A folder of sessions and scores. The first ingest creates it.
+
+    Calls that take a batch report what they refused in the result's `refused`, and do the rest. Any other
+    problem raises a `SpeechmotorError`. Notices go to the logger `speechmotor`.
+    """
+
+    def __init__(
+        self,
+        store: File | None = None,
+        *,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: bool = False,
+    ) -> None:
+        self._store = Store(
+            Path(store or os.environ.get("SPEECHMOTOR_STORE") or "study").expanduser().absolute()
+        )
+        self._workers = Workers(jobs, scheduler, progress)
+
+    def __repr__(self) -> str:
+        return f"Study({str(self._store.root)!r})"
+
+    def ingest_audio(
+        self,
+        paths: Files = (),
+        *,
+        channel: int | None = None,
+        dry_run: bool = False,
+        replace: bool = False,
+        **naming: Unpack[Naming],
+    ) -> IngestResult:
+        """Store sound files, each with the TextGrid beside it."""
+        from speechmotor.ingest.audio import AUDIO_SUFFIXES
+        from speechmotor.study.ingestion import Batch, fill_with_audio, ingest
+
+        fill = partial(fill_with_audio, channel=channel, may_replace=replace)
+        return ingest(self._store, self._workers, Batch(*named(paths, AUDIO_SUFFIXES, naming), dry_run), fill)
+
+    def ingest_wave(self, paths: Files = (), **options: Unpack[MotionIngest]) -> IngestResult:
+        """Store NDI Wave exports, head-corrected and low-passed, each with the WAV beside it."""
+        from speechmotor.ingest.devices import WAVE_SUFFIXES
+        from speechmotor.study.trajectories import ingest_motion
+
+        return ingest_motion(self._store, self._workers, paths, WAVE_SUFFIXES, options)
+
+    def ingest_ema(self, paths: Files = (), **options: Unpack[MotionIngest]) -> IngestResult:
+        """Store Carstens and mview files, by the same pipeline as `ingest_wave`."""
+        from speechmotor.ingest.devices import EMA_SUFFIXES
+        from speechmotor.study.trajectories import ingest_motion
+
+        return ingest_motion(self._store, self._workers, paths, EMA_SUFFIXES, options)
+
+    def ingest_scores(
+        self,
+        file: File,
+        *,
+        id_prefix: str = "",
+        sheet: str | None = None,
+        id_column: str | None = None,
+        session_column: str | None = None,
+        date_column: str | None = None,
+        date_order: str | None = None,
+        window: Quantity | None = None,
+        dry_run: bool = False,
+        replace: bool = False,
+    ) -> ScoresResult:
+        """Store a sheet's scores. `window` is how many days a score's date may lie from its session's."""
+        from speechmotor.ingest.scores import DEFAULT_WINDOW_DAYS
+        from speechmotor.schemas.units import quantity
+        from speechmotor.study.scoring import ingest_scores
+
+        return ingest_scores(
+            self._store,
+            Path(file),
+            may_replace=replace,
+            dry_run=dry_run,
+            id_prefix=id_prefix,
+            sheet=sheet,
+            id_column=id_column,
+            session_column=session_column,
+            date_column=date_column,
+            date_order=date_order,
+            window_days=DEFAULT_WINDOW_DAYS if window is None else quantity(str(window), "day"),
+        )
+
+    @staticmethod
+    def inspect(file: File, *, rate: Quantity | None = None) -> Inspection:
+        """What a device file holds, with a draft of its sensor map."""
+        from speechmotor.ingest.inspection import inspect_file
+
+        return inspect_file(Path(file), rate_hz=positive(rate, "Hz", "--rate"))
+
+    def reprocess(
+        self,
+        *,
+        subject: str | None = None,
+        session: str | None = None,
+        sensors: File | None = None,
+        bite_plate: File | None = None,
+        lowpass: Quantity | None = None,
+    ) -> IngestResult:
+        """Process stored movement again from its raw samples. What is not given stays as it was."""
+        from speechmotor.study.trajectories import reprocess
+
+        catalogs = self._catalogs(subject, session)
+        return reprocess(
+            self._store, self._workers, catalogs, sensors=sensors, bite_plate=bite_plate, lowpass=lowpass
+        )
+
+    def recordings(self, *, subject: str | None = None, session: str | None = None) -> builtins.list[Listed]:
+        """The stored recordings."""
+        return [
+            Listed.of(entry)
+            for catalog in self._store.catalogs(subject, session)
+            for entry in catalog.recordings
+        ]
+
+    def list(self, *, subject: str | None = None, session: str | None = None) -> pd.DataFrame:
+        """`recordings` as a table."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            map(vars, self.recordings(subject=subject, session=session)), columns=[*Listed.__annotations__]
+        )
+
+    def scores(self) -> pd.DataFrame:
+        """A row for each session, and a column for each score."""
+        import pandas as pd
+
+        from speechmotor.study.scoring import scores_by_session
+
+        catalogs = self._store.catalogs()
+        table = {"subject": [c.subject for c in catalogs], "session": [c.session for c in catalogs]}
+        columns = scores_by_session(self._store, catalogs).items()
+        return pd.DataFrame(
+            {**table, **{name: [column.get(c.visit) for c in catalogs] for name, column in columns}}
+        )
+
+    def load(self, subject: str, task: str, *, session: str = "1", run: str = "1") -> Recording:
+        """One recording's sound, movement and annotations, in memory."""
+        from speechmotor.study.tables import load_recording
+
+        return load_recording(self._store, self._entries(subject, session), task, str(run))
+
+    def verify(self) -> Verification:
+        """Check every byte of the store."""
+        from speechmotor.store.upkeep import problem_of, stored_files
+
+        files = stored_files(self._store)
+        costs_s = [0.002 + path.stat().st_size / 1e9 for path in files]
+        found = self._workers.map(partial(problem_of, self._store), files, costs_s, "Verifying")
+        return Verification(len(files), tuple(filter(None, found)))
+
+    def remove(self, *, subject: str) -> Removal:
+        """Delete a person's signals, scores and cached features."""
+        from speechmotor.store.upkeep import remove_subject
+
+        removal = Removal(subject, *remove_subject(self._store, subject))
+        if not removal.sessions and not removal.scores:
+            raise InputError(
+                f"The study has no subject `{subject}`. `speechmotor list` shows those that it has."
+            )
+        return removal
+
+    def measure(
+        self,
+        files: Files,
+        *,
+        task: str,
+        kind: str | None = None,
+        text: str | None = None,
+        tier: str | None = None,
+        channel: int | None = None,
+        contours: File | None = None,
+        textgrid: File | None = None,
+        out: File | None = None,
+    ) -> Measured:
+        """The clinical measures of loose files, each with its verdict. The store is not touched."""
+        from speechmotor.study.measuring import MeasureOptions, measure_files
+
+        outputs = (Path(file) if file else None for file in (contours, textgrid, out))
+        options = MeasureOptions(feature_settings(tier=tier), channel, *outputs)
+        return measure_files(self._workers, files, Naming(task=task, kind=kind, text=text), options)
+
+    def feature_table(
+        self,
+        sets: str | Sequence[str],
+        *,
+        subject: str | None = None,
+        session: str | None = None,
+        out: File | None = None,
+        **options: Unpack[TableOptions],
+    ) -> FeatureTable:
+        """Features whose columns know their set, group and sensor. `out` also writes them as CSV."""
+        from speechmotor.report.spreadsheet import write_features
+        from speechmotor.study.tables import feature_table
+
+        table = feature_table(self._store, self._workers, self._entries(subject, session), sets, options)
+        if out:
+            write_features(Path(out), table)
+        return table
+
+    def features(self, sets: str | Sequence[str], **options: Any) -> pd.DataFrame:
+        """`feature_table` as a DataFrame: subject, session, task, run, then the features."""
+        return self.feature_table(sets, **options).to_frame()
+
+    def compare(
+        self,
+        target: str,
+        recipes: Sequence[str],
+        *,
+        selector: str | None = None,
+        table: File | None = None,
+        id_column: str | None = None,
+        session_column: str | None = None,
+        folds: int | None = None,
+        repeats: int = 1,
+        permutations: int | None = None,
+        seed: int = 0,
+        **material: Unpack[Material],
+    ) -> builtins.list[Evaluation]:
+        """Cross-validate several recipes on the same folds. `table` is a feature table of your own."""
+        from speechmotor.study.cohort import gather, gather_table
+        from speechmotor.study.models import evaluate_recipes
+
+        def cohort_for(recipe: Recipe) -> Cohort:
+            if table:
+                layout = {"id_column": id_column, "session_column": session_column}
+                return gather_table(self._store, Path(table), target, material, **layout)
+            # Beside `auto`, a paper's recipe simply does without the encoder.
+            own: Material = (
+                {**material, "encoder": None} if recipe.name != "auto" and "auto" in recipes else material
+            )
+            return gather(self._store, self._workers, target, recipe, own)
+
+        design = {
+            "selector": selector,
+            "folds": folds,
+            "repeats": repeats,
+            "permutations": permutations,
+            "seed": seed,
+        }
+        return evaluate_recipes(self._workers, cohort_for, recipes, **design)
+
+    def evaluate(self, target: str, *, recipe: str = "auto", **options: Any) -> Evaluation:
+        """`compare` for one recipe."""
+        return self.compare(target, [recipe], **options)[0]
+
+    def experiment(
+        self,
+        name: str,
+        target: str,
+        *,
+        paper_split: bool = False,
+        folds: int | None = None,
+        seed: int = 0,
+        **material: Unpack[Material],
+    ) -> Experiment:
+        """Repeat the comparison of the paper `als` or `parkinson` on this cohort."""
+        from speechmotor.study.models import run_experiment
+
+        return run_experiment(
+            self._store,
+            self._workers,
+            name,
+            target,
+            material,
+            paper_split=paper_split,
+            folds=folds,
+            seed=seed,
+        )
+
+    def train(
+        self,
+        target: str,
+        *,
+        out: File,
+        recipe: str = "auto",
+        selector: str | None = None,
+        folds: int | None = None,
+        seed: int = 0,
+        **material: Unpack[Material],
+    ) -> Card:
+        """Validate a model, fit it on every scored session, and save it."""
+        from speechmotor.study.models import train_model
+
+        design = {"selector": selector, "folds": folds, "seed": seed}
+        return train_model(self._store, self._workers, target, recipe, material, Path(out), **design)
+
+    @staticmethod
+    def card(model: File) -> Card:
+        """What a model file says about itself."""
+        from speechmotor.store.model import load_model
+
+        return load_model(Path(model)).model.card
+
+    def predict(
+        self,
+        model: File,
+        files: Files = (),
+        *,
+        channel: int | None = None,
+        encoder: str | None = None,
+        **naming: Unpack[Naming],
+    ) -> Predictions:
+        """A prediction for each stored session, or for audio files named as for `ingest_audio`."""
+        from speechmotor.study.predicting import Predictor
+
+        predictor = Predictor(Path(model), self._workers, encoder=encoder)
+        if as_paths(files) or naming.get("manifest"):
+            return predictor.loose(files, naming, channel=channel)
+        subject, session = naming.pop("subject", None), naming.pop("session", None)
+        if given := [name for name, value in naming.items() if value]:
+            raise UsageError(f"--{given[0]} describes files, and none is given.")
+        return predictor.stored(self._store, self._entries(subject, session))
+
+    def export_signals(
+        self, out: File, *, subject: str | None = None, session: str | None = None
+    ) -> builtins.list[Path]:
+        """Write each recording as a WAV, a CSV of trajectories and a TextGrid. Gives the files written."""
+        from speechmotor.study.tables import export_signals
+
+        return export_signals(self._store, self._catalogs(subject, session), Path(out))
+
+    def _catalogs(self, subject: str | None, session: str | None) -> builtins.list[Catalog]:
+        if catalogs := self._store.catalogs(subject, session):
+            return catalogs
+        asked = " with ".join(
+            f"{what} `{name}`" for what, name in (("subject", subject), ("session", session)) if name
+        )
+        raise InputError(f"The study has no {asked or 'recordings'}. `speechmotor list` shows what it has.")
+
+    def _entries(self, subject: str | None, session: str | None) -> builtins.list[Entry]:
+        return [entry for catalog in self._catalogs(subject, session) for entry in catalog.recordings]

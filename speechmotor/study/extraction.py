@@ -1,0 +1,209 @@
+"""Features of many recordings: served from the cache where it is still true, computed where it is not."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from speechmotor.features.sets import FEATURE_SETS, FeatureSet
+from speechmotor.schemas.arrays import Ints
+from speechmotor.schemas.catalog import Entry
+from speechmotor.schemas.errors import InputError, StoreError, UsageError
+from speechmotor.schemas.features import Columns, FeatureSettings, FeatureTable, Row
+from speechmotor.schemas.labels import Label, SessionKey
+from speechmotor.schemas.measures import Assessment
+from speechmotor.schemas.recording import Recording
+from speechmotor.store import cache
+from speechmotor.store.cache import Block, Slot
+from speechmotor.store.folder import Store
+from speechmotor.study.workers import Workers
+
+if TYPE_CHECKING:
+    from speechmotor.features.analysis import Analysis
+
+ASSESSMENT = "assessment"
+# Detection of phrases and verdicts belong to this set, and change with its version.
+_CLINICAL = FEATURE_SETS["clinical"]
+_SECONDS_PER_ITEM = 0.5
+_SECONDS_PER_RESULT = 0.002
+
+Results = dict[str, Block | Assessment]  # by feature set, and ASSESSMENT
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is wanted of each recording."""
+
+    sets: tuple[str, ...] = ()
+    settings: FeatureSettings = field(default_factory=FeatureSettings)
+    by_phrase: bool = False
+    assessed: bool = False
+
+    def __post_init__(self) -> None:
+        if unknown := [name for name in self.sets if name not in FEATURE_SETS]:
+            raise UsageError(
+                f"There is no feature set `{unknown[0]}`. The sets are {', '.join(FEATURE_SETS)}."
+            )
+
+    @property
+    def versions(self) -> dict[str, int]:
+        names = {*self.sets, *([_CLINICAL.name] if self.by_phrase else [])}
+        return {name: FEATURE_SETS[name].version for name in sorted(names)}
+
+    def names_for(self, recording: Entry | Recording) -> list[str]:
+        signals = {"audio": recording.audio, "motion": recording.motion}
+        names = [name for name in self.sets if any(signals[signal] for signal in FEATURE_SETS[name].signals)]
+        return [*names, ASSESSMENT] if self.assessed else names
+
+    def slot(self, entry: Entry, name: str) -> Slot:
+        """The entry holds the hashes of the processed signals and annotations, and the recording's fields."""
+        sets = [_set_behind(name), *([_CLINICAL] if self.by_phrase and name != ASSESSMENT else [])]
+        recipe = [(s.name, s.version, [getattr(self.settings, used) for used in s.settings]) for s in sets]
+        # Other settings get another file, so that two models do not keep replacing each other's features.
+        variant = cache.digest([settings for _, _, settings in recipe])[:6]
+        return Slot(entry.label.key, f"{name}-{variant}", cache.digest(entry, recipe))
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """One recording's results."""
+
+    entry: Entry
+    results: Results
+
+    @property
+    def assessment(self) -> Assessment:
+        assessment = self.results[ASSESSMENT]
+        assert isinstance(assessment, Assessment)
+        return assessment
+
+
+def extract(store: Store, workers: Workers, entries: Sequence[Entry], request: Request) -> list[Extracted]:
+    """Each result is saved as soon as it exists, so an interrupted run loses none."""
+    found = {entry.label.key: Extracted(entry, _cached(store, entry, request)) for entry in entries}
+    todo: dict[SessionKey, list[tuple[Entry, list[str]]]] = defaultdict(list)
+    for done in found.values():
+        if names := [name for name in request.names_for(done.entry) if name not in done.results]:
+            todo[done.entry.label.visit].append((done.entry, names))
+    items = [item for jobs in todo.values() for item in _work_items(jobs)]
+    costs_s = [sum(_cost_s(*job) for job in item) for item in items]
+    work = partial(_compute_item, Store(store.root.resolve()), request)
+    for item, results in zip(items, workers.map(work, items, costs_s, "Computing features"), strict=True):
+        for (entry, _), computed in zip(item, results, strict=True):
+            found[entry.label.key].results.update(computed)
+    return list(found.values())
+
+
+def compute(
+    recording: Recording, names: Sequence[str], request: Request
+) -> Iterator[tuple[str, Block | Assessment]]:
+    """The one path from a recording to its features, for stored recordings and loose files alike."""
+    from speechmotor.features.analysis import Analysis
+
+    analysis = Analysis(recording, request.settings)
+    pieces = _phrases(analysis) if request.by_phrase and set(names) != {ASSESSMENT} else [analysis]
+    for name in names:
+        if name == ASSESSMENT:
+            from speechmotor.features.assessment import assess
+
+            yield name, analysis.shared(assess)
+        else:
+            vectors = [FEATURE_SETS[name].extract(piece) for piece in pieces]
+            yield name, Block(vectors[0].columns, np.stack([vector.values for vector in vectors]))
+
+
+def to_table(extracted: Sequence[Extracted], request: Request) -> FeatureTable:
+    """Recordings differ in their signals: the table has every column, and NaN where a recording has none."""
+    blocks = [
+        [b for name in request.sets if isinstance(b := done.results.get(name), Block)] for done in extracted
+    ]
+    layouts = {id(block.columns): block.columns for own in blocks for block in own}
+    columns, places = _union(list(layouts.values()), request.sets)
+    counts = [len(own[0].values) if own else 1 for own in blocks]
+    rows: list[Row] = []
+    values = np.full((sum(counts), len(columns)), np.nan, np.float32)
+    for done, own, count in zip(extracted, blocks, counts, strict=True):
+        for block in own:
+            values[len(rows) : len(rows) + count, places[id(block.columns)]] = block.values
+        rows += [_row(done.entry.label, number + 1 if request.by_phrase else None) for number in range(count)]
+    return FeatureTable(tuple(rows), columns, values)
+
+
+def _union(layouts: list[Columns], sets: tuple[str, ...]) -> tuple[Columns, dict[int, slice | Ints]]:
+    """All the columns, set by set, and where each layout's columns lie among them."""
+    where: dict[str, int] = {}
+    seen: dict[tuple[str, ...], slice | Ints] = {}
+    parts, places = [], {}
+    for layout in sorted(layouts, key=lambda layout: sets.index(layout.family[0]) if len(layout) else 0):
+        if layout.name not in seen:
+            new = [at for at, name in enumerate(layout.name) if name not in where]
+            first = len(where)
+            where.update((layout.name[at], first + rank) for rank, at in enumerate(new))
+            whole = len(new) == len(layout)
+            parts.append(layout if whole else layout.take(new))
+            seen[layout.name] = (
+                slice(first, len(where)) if whole else np.array([where[name] for name in layout.name])
+            )
+        places[id(layout)] = seen[layout.name]
+    return Columns.join(parts), places
+
+
+def _row(label: Label, phrase: int | None) -> Row:
+    return Row(*label.key, label.kind, phrase)
+
+
+def _set_behind(name: str) -> FeatureSet:
+    return _CLINICAL if name == ASSESSMENT else FEATURE_SETS[name]
+
+
+def _phrases(analysis: "Analysis") -> list["Analysis"]:
+    from speechmotor.features.phrases import phrases
+
+    return [analysis.cut(span) for span in phrases(analysis)] or [analysis]
+
+
+def _cached(store: Store, entry: Entry, request: Request) -> Results:
+    loaded = {name: cache.load(store, request.slot(entry, name)) for name in request.names_for(entry)}
+    return {name: result for name, result in loaded.items() if result is not None}
+
+
+def _cost_s(entry: Entry, names: list[str]) -> float:
+    rate = sum(feature_set.cost for feature_set in set(map(_set_behind, names)))
+    return entry.seconds * rate + _SECONDS_PER_RESULT * len(names)
+
+
+def _work_items(jobs: list[tuple[Entry, list[str]]]) -> Iterator[list[tuple[Entry, list[str]]]]:
+    """Split one session's work. Each item checks the whole file's seal, so a session gets only a few."""
+    budget_s = max(_SECONDS_PER_ITEM, sum(_cost_s(*job) for job in jobs) / 8)
+    item, spent_s = [], 0.0
+    for job in jobs:
+        item.append(job)
+        spent_s += _cost_s(*job)
+        if spent_s >= budget_s:
+            yield item
+            item, spent_s = [], 0.0
+    if item:
+        yield item
+
+
+def _compute_item(store: Store, request: Request, item: list[tuple[Entry, list[str]]]) -> list[Results]:
+    visit = item[0][0].label.visit
+    done: list[Results] = []
+    with store.open(visit) as session:
+        current = {entry.label.key: entry for entry in session.catalog.recordings}
+        for entry, names in item:
+            if current.get(entry.label.key) != entry:
+                raise StoreError(
+                    f"{entry.label.key} was changed while its features were computed. Run the command again."
+                )
+            done.append({})
+            try:
+                for name, result in compute(session.recording(entry), names, request):
+                    cache.save(store, request.slot(entry, name), result)
+                    done[-1][name] = result
+            except InputError as error:
+                raise InputError(f"{entry.label.key}: {error}") from error
+    return done

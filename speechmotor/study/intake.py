@@ -1,0 +1,130 @@
+"""The rules by which a recording enters a session: its run, and what it may change."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from speechmotor.schemas.catalog import Entry
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.labels import Label, kind_of
+from speechmotor.schemas.outcomes import Outcome, Status
+from speechmotor.schemas.recording import Recording
+from speechmotor.schemas.source import Source
+from speechmotor.store.editing import SessionEditor
+from speechmotor.store.session import describe
+
+_FIELDS = ("kind", "date", "device", "text")
+
+
+def admit(session: SessionEditor, path: Path, recording: Recording, *, may_replace: bool) -> Outcome:
+    """Store a recording. Nothing that is stored changes without `may_replace`, except its annotations."""
+    incoming = describe(recording)
+    label = _place(session.entries.values(), incoming, may_replace=may_replace)
+    stored = session.entries.get(label.key)
+    status: Status = "stored"
+    recording = replace(recording, label=label)
+    if stored and not _is_same_take(stored, incoming):
+        _require(may_replace, f"{label.key} already holds a different file ({_names(stored)})")
+        status = "replaced"
+    elif stored:
+        recording, status = _merged(session, stored, recording, incoming, may_replace=may_replace)
+    if status != "unchanged":
+        session.put(recording)
+    return Outcome(str(path), status, session.entries[label.key])
+
+
+def refusal(path: Path | str, error: object) -> Outcome:
+    reason = str(error)
+    return Outcome(str(path), "refused", reason=reason if str(path) in reason else f"{path}: {reason}")
+
+
+def sources(entry: Entry) -> list[Source]:
+    return [part.info.source for part in (entry.audio, entry.motion) if part and part.info.source]
+
+
+def _place(entries: Iterable[Entry], incoming: Entry, *, may_replace: bool) -> Label:
+    """The label with its run, and with the task spelled as the session already spells it."""
+    label = incoming.label
+    takes = [entry for entry in entries if entry.label.task.casefold() == label.task.casefold()]
+    if takes:
+        label = replace(label, task=takes[0].label.task)
+    if label.run is not None:
+        spellings = (
+            entry.label.key.run for entry in takes if entry.label.key.run.casefold() == label.run.casefold()
+        )
+        return replace(label, run=next(spellings, label.run))
+    known = [entry for entry in takes if _is_same_take(entry, incoming)]
+    if may_replace:
+        known += [entry for entry in takes if _names(entry) == _names(incoming)]
+    if known:
+        return replace(label, run=known[0].label.run)
+    used = {entry.label.key.run.lstrip("0") for entry in takes}
+    return replace(label, run=next(run for run in map(str, count(1)) if run not in used))
+
+
+def _is_same_take(stored: Entry, incoming: Entry) -> bool:
+    def marks(entry: Entry) -> set[str]:
+        return entry.fingerprints | {source.sha256 for source in sources(entry)}
+
+    return bool(marks(stored) & marks(incoming))
+
+
+def _merged(
+    session: SessionEditor, stored: Entry, recording: Recording, incoming: Entry, *, may_replace: bool
+) -> tuple[Recording, Status]:
+    """The same take again: keep what the new files do not bring."""
+    new_audio = bool(incoming.audio) and _sound(incoming) != _sound(stored)
+    new_motion = bool(incoming.motion) and _movement(incoming) != _movement(stored)
+    label, corrected = _merged_label(stored.label, recording.label)
+    conflicts = [
+        *(["other sound, or another channel of it"] if new_audio and stored.audio else []),
+        *(["other movement, or another sensor map or cut-off"] if new_motion and stored.motion else []),
+        *corrected,
+    ]
+    if conflicts:
+        _require(may_replace, f"{label.key} is already stored with {' and '.join(conflicts)}")
+    new_annotations = incoming.annotations_sha256 not in (None, stored.annotations_sha256)
+    if not (new_audio or new_motion or new_annotations or label != stored.label):
+        return recording, "unchanged"
+    kept = session.read(stored, raw=not new_motion)
+    moved = recording if new_motion else kept
+    merged = Recording(
+        label,
+        recording.audio if new_audio else kept.audio,
+        moved.motion,
+        recording.annotations or kept.annotations,
+        moved.raw_motion,
+    )
+    return merged, "replaced" if conflicts else "updated"
+
+
+def _sound(entry: Entry) -> str | None:
+    return entry.audio.info.fingerprint if entry.audio else None
+
+
+def _movement(entry: Entry) -> object:
+    motion = entry.motion
+    return motion and (motion.sha256, motion.sensors, motion.rate_hz, motion.start_s, motion.info.sensor_map)
+
+
+def _merged_label(stored: Label, given: Label) -> tuple[Label, list[str]]:
+    """A field that is not given keeps its stored value. Also lists the stored values that would change."""
+    if stored.kind and given.kind == kind_of(given.task):  # only recognised, so it does not overrule
+        given = replace(given, kind=None)
+    fields = {name: getattr(given, name) for name in _FIELDS if getattr(given, name) is not None}
+    corrected = [
+        f"{name} `{getattr(stored, name)}`"
+        for name, value in fields.items()
+        if getattr(stored, name) not in (None, value)
+    ]
+    return replace(stored, **fields), corrected
+
+
+def _names(entry: Entry) -> str:
+    return ", ".join(source.name for source in sources(entry))
+
+
+def _require(may_replace: bool, finding: str) -> None:
+    if not may_replace:
+        raise InputError(f"{finding}. Pass --replace to overwrite it, or give this file another --run.")

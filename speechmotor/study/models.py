@@ -1,0 +1,130 @@
+"""Evaluating and training on a study's own cohort."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from speechmotor.modeling.recipes import EXPERIMENTS, Recipe, recipe_named
+from speechmotor.report.progress import progress_bar
+from speechmotor.schemas.errors import UsageError
+from speechmotor.schemas.models import Card, Layout
+from speechmotor.schemas.results import Evaluation, Experiment
+from speechmotor.schemas.trained import Provenance, Trained
+from speechmotor.store.folder import Store
+from speechmotor.store.model import save_model
+from speechmotor.study.cohort import Cohort, Material, gather
+from speechmotor.study.extraction import Extracted
+from speechmotor.study.likeness import conditions_of, measures_by_slot
+from speechmotor.study.workers import Workers
+
+_SHARED_FOLDS = 5
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate_recipes(
+    workers: Workers, cohort_for: Callable[[Recipe], Cohort], recipes: Sequence[str], **design: Any
+) -> list[Evaluation]:
+    """The same seed and number of folds give every recipe the same folds."""
+    from speechmotor.modeling.evaluation import evaluate
+
+    chosen = [recipe_named(name) for name in recipes]
+    design["folds"] = design["folds"] or (_SHARED_FOLDS if len(chosen) > 1 else None)
+    results = []
+    for recipe in chosen:
+        recipe.selector(design["selector"])
+        cohort = cohort_for(recipe)
+        with _fitting(workers, f"Evaluating {recipe.name}") as progress:
+            results.append(
+                evaluate(
+                    cohort.table,
+                    cohort.target,
+                    recipe=recipe.name,
+                    covariates=cohort.covariates,
+                    progress=progress,
+                    **design,
+                )
+            )
+    return results
+
+
+def run_experiment(
+    store: Store, workers: Workers, name: str, column: str, material: Material, **design: Any
+) -> Experiment:
+    from speechmotor.modeling.experiments import experiment
+
+    if name not in EXPERIMENTS:
+        raise UsageError(f"There is no experiment `{name}`. Choose from: {', '.join(EXPERIMENTS)}.")
+    cohort = gather(store, workers, column, recipe_named(name), material)
+    with _fitting(workers, f"Running the {name} experiment") as progress:
+        return experiment(name, cohort.table, cohort.target, progress=progress, **design)
+
+
+def train_model(
+    store: Store, workers: Workers, column: str, recipe: str, material: Material, out: Path, **design: Any
+) -> Card:
+    from speechmotor.modeling.training import train
+
+    chosen = recipe_named(recipe)
+    chosen.selector(design["selector"])
+    cohort = gather(store, workers, column, chosen, material)
+    with _fitting(workers, "Training") as progress:
+        model = train(
+            cohort.table,
+            cohort.target,
+            recipe=recipe,
+            covariates=cohort.covariates,
+            progress=progress,
+            **design,
+        )
+    trained_on = set(model.card.subject_ids)
+    used = [done for done in cohort.extracted if done.entry.label.subject in trained_on]
+    provenance = Provenance(
+        replace(cohort.request.settings, encoder=material.get("encoder")),
+        replace(cohort.request, sets=model.card.families).versions,
+        conditions_of([done.entry for done in used]),
+        _reference(used, model.layout),
+    )
+    save_model(out, Trained(model, provenance))
+    return model.card
+
+
+def _reference(
+    extracted: Sequence[Extracted], layout: Layout
+) -> dict[str, dict[str, tuple[float, float, float]]]:
+    """The spread of each clinical measure over the cohort's sessions."""
+    sessions = defaultdict(list)
+    for done in extracted:
+        sessions[done.entry.label.visit].append(done)
+    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for recordings in sessions.values():
+        for (slot, measure, _), value in measures_by_slot(recordings, layout).items():
+            values[slot][measure].append(value)
+    return {
+        slot: {
+            measure: tuple(np.percentile(seen, [5, 50, 95]).tolist()) for measure, seen in measures.items()
+        }
+        for slot, measures in values.items()
+    }
+
+
+@contextmanager
+def _fitting(workers: Workers, description: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar, and no more threads than `--jobs` allows."""
+    from threadpoolctl import threadpool_limits
+
+    with progress_bar(description, 1, shown=workers.progress) as advance, threadpool_limits(workers.jobs):
+        shown = 0.0
+
+        def report(done: int, total: int) -> None:
+            nonlocal shown
+            advance(done / total - shown)
+            shown = done / total
+
+        yield report

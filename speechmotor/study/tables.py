@@ -1,0 +1,87 @@
+"""A study's features and signals, for use outside speechmotor."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict
+
+from speechmotor.schemas.catalog import Catalog, Entry
+from speechmotor.schemas.errors import InputError, UsageError
+from speechmotor.schemas.features import FeatureTable
+from speechmotor.schemas.filenames import safe_name
+from speechmotor.schemas.recording import Recording
+from speechmotor.store.folder import Store
+from speechmotor.study.cohort import names
+from speechmotor.study.extraction import Request, extract, to_table
+from speechmotor.study.settings import Quantity, feature_settings, refuse_unknown
+from speechmotor.study.workers import Workers
+
+_DEFAULT_ENCODER = "whisper-base"
+
+logger = logging.getLogger(__name__)
+
+
+class TableOptions(TypedDict, total=False):
+    by: str  # "recording" or "phrase"
+    groups: str | Sequence[str]
+    encoder: str | None
+    window: Quantity | None
+    shift: Quantity | None
+    tier: str | None
+
+
+def feature_table(
+    store: Store, workers: Workers, entries: Sequence[Entry], sets: str | Sequence[str], options: TableOptions
+) -> FeatureTable:
+    refuse_unknown(options, TableOptions)
+    wanted = tuple(dict.fromkeys(map(str.casefold, names(sets))))
+    if (by := options.get("by", "recording")) not in ("recording", "phrase"):
+        raise UsageError(f"--by is `recording` or `phrase`, not `{by}`.")
+    settings = feature_settings(
+        encoder=(options.get("encoder") or _DEFAULT_ENCODER) if "encoder" in wanted else None,
+        window=options.get("window"),
+        shift=options.get("shift"),
+        tier=options.get("tier"),
+    )
+    request = Request(wanted, settings, by_phrase=by == "phrase")
+    fitting = [entry for entry in entries if request.names_for(entry)]
+    if not fitting:
+        raise InputError(
+            f"No recording has the signal that {', '.join(wanted) or 'a set'} needs. See `speechmotor list`."
+        )
+    if len(fitting) < len(entries):
+        logger.info(
+            "Recordings without the signal for this set, which get no row: %d.", len(entries) - len(fitting)
+        )
+    table = to_table(extract(store, workers, fitting, request), request)
+    groups, known = names(options.get("groups")), dict.fromkeys(table.columns.group)
+    if unknown := [group for group in groups if group not in known]:
+        raise UsageError(f"There is no group `{unknown[0]}`. The groups are {', '.join(known)}.")
+    return table.take_columns([not groups or group in groups for group in table.columns.group])
+
+
+def load_recording(store: Store, entries: Sequence[Entry], task: str, run: str) -> Recording:
+    takes = {(entry.label.task, entry.label.key.run): entry for entry in entries}
+    if (task, run) not in takes:
+        raise InputError(f"That session has no {task}/{run}. It has {', '.join(map('/'.join, takes))}.")
+    with store.open(entries[0].label.visit) as session:
+        recording = session.recording(takes[task, run], raw=True)
+        audio = recording.audio
+        return replace(recording, audio=audio and replace(audio, samples=audio.samples[:]))
+
+
+def export_signals(store: Store, catalogs: Sequence[Catalog], out: Path) -> list[Path]:
+    from speechmotor.report.signals import write_signals
+
+    written = []
+    stems: set[str] = set()
+    for catalog in catalogs:
+        with store.open(catalog.visit) as session:
+            for entry in session.catalog.recordings:
+                stem = "_".join(map(safe_name, entry.label.key))
+                while stem.casefold() in stems:  # ids may hold underscores themselves
+                    stem += "+"
+                stems.add(stem.casefold())
+                written += write_signals(out, stem, session.recording(entry))
+    return written

@@ -1,0 +1,271 @@
+"""A session's movement: one calibration for all its recordings, at ingest and when processed again."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from speechmotor.ingest.audio import require_usable
+from speechmotor.ingest.devices import read_motion
+from speechmotor.ingest.sensor_map import read_sensor_map
+from speechmotor.ingest.textgrid import annotations_beside
+from speechmotor.ingest.trajectories import calibrate, process
+from speechmotor.schemas.catalog import Catalog, Entry
+from speechmotor.schemas.errors import InputError, UsageError
+from speechmotor.schemas.labels import NamedFile, SessionKey
+from speechmotor.schemas.motion import DEFAULT_LOWPASS_HZ, Calibration, RawMotion, SensorMap
+from speechmotor.schemas.outcomes import IngestResult, Outcome
+from speechmotor.schemas.recording import Recording
+from speechmotor.store.editing import SessionEditor, editing
+from speechmotor.store.folder import Store
+from speechmotor.study.ingestion import Batch, ingest
+from speechmotor.study.intake import admit, refusal, sources
+from speechmotor.study.naming import File, Files, Naming, named
+from speechmotor.study.settings import Quantity, positive, refuse_unknown
+from speechmotor.study.workers import Workers
+
+logger = logging.getLogger(__name__)
+
+
+class MotionIngest(Naming, total=False):
+    """A manifest's columns `sensors` and `bite_plate` go before the options of those names."""
+
+    sensors: File | None
+    bite_plate: File | None
+    lowpass: Quantity | None
+    rate: Quantity | None
+    channel: int | None
+    dry_run: bool
+    replace: bool
+
+
+@dataclass(frozen=True)
+class _Options:
+    lowpass_hz: float
+    rate_hz: float | None
+    channel: int | None
+    may_replace: bool
+
+
+@dataclass(frozen=True)
+class _Take:
+    """Raw samples, and how they are to be processed."""
+
+    recording: Recording
+    raw: RawMotion
+    sensor_map: SensorMap
+    lowpass_hz: float
+
+
+class _Calibrations:
+    """Takes with the same sensor map share one calibration, so that their coordinates can be compared."""
+
+    def __init__(
+        self, takes: Sequence[_Take], plate: RawMotion | None, *, settled: Sequence[Entry] = ()
+    ) -> None:
+        self._takes, self._plate = takes, plate
+        infos = [entry.motion.info for entry in settled if entry.motion]
+        self._known = [
+            (info.sensor_map, info.calibration) for info in infos if info.sensor_map and info.calibration
+        ]
+
+    def processed(self, take: _Take) -> Recording:
+        motion = process(take.raw, take.sensor_map, self._of(take.sensor_map), lowpass_hz=take.lowpass_hz)
+        return replace(take.recording, motion=motion, raw_motion=take.raw)
+
+    def _of(self, sensor_map: SensorMap) -> Calibration:
+        for other, calibration in self._known:
+            if other == sensor_map:
+                return calibration
+        raws = [take.raw for take in self._takes if take.sensor_map == sensor_map]
+        calibration = calibrate(raws, sensor_map, self._plate if sensor_map.bite_plate else None)
+        self._known.append((sensor_map, calibration))
+        return calibration
+
+
+def ingest_motion(
+    store: Store, workers: Workers, paths: Files, suffixes: Collection[str], given: MotionIngest
+) -> IngestResult:
+    refuse_unknown(given, MotionIngest)
+    sensors, plate = (
+        Path(file) if file else None for file in (given.pop("sensors", None), given.pop("bite_plate", None))
+    )
+    options = _Options(
+        positive(given.pop("lowpass", None), "Hz", "--lowpass") or DEFAULT_LOWPASS_HZ,
+        positive(given.pop("rate", None), "Hz", "--rate"),
+        given.pop("channel", None),
+        given.pop("replace", False),
+    )
+    dry_run = given.pop("dry_run", False)
+    found, refusals = named(paths, suffixes, given)
+    if plate:  # it often lies in the folder of exports, and is no recording of speech
+        found = [file for file in found if file.path.resolve() != plate.resolve()] or found
+    files = [
+        replace(file, sensors=file.sensors or sensors, bite_plate=file.bite_plate or plate) for file in found
+    ]
+    if unmapped := [file.path for file in files if not file.sensors]:
+        raise UsageError(
+            f"{unmapped[0]}: needs a sensor map. Pass --sensors MAP.toml; `speechmotor inspect "
+            f"{unmapped[0]}` drafts one."
+        )
+    if sensors:
+        read_sensor_map(sensors)  # one message for a bad map, not one for each file
+    return ingest(store, workers, Batch(files, refusals, dry_run), partial(_fill, options=options))
+
+
+def reprocess(
+    store: Store,
+    workers: Workers,
+    catalogs: Sequence[Catalog],
+    *,
+    sensors: File | None,
+    bite_plate: File | None,
+    lowpass: Quantity | None,
+) -> IngestResult:
+    moving = [catalog for catalog in catalogs if any(entry.motion for entry in catalog.recordings)]
+    if not moving:
+        raise InputError("None of these sessions has movement to process.")
+    if bite_plate and len(moving) > 1:
+        raise UsageError("A bite plate serves one session. Choose it with --subject and --session.")
+    work = partial(
+        _reprocess_session,
+        store,
+        sensor_map=read_sensor_map(Path(sensors)) if sensors else None,
+        bite_plate=Path(bite_plate).absolute() if bite_plate else None,
+        lowpass_hz=positive(lowpass, "Hz", "--lowpass"),
+    )
+    costs_s = [0.003 * sum(entry.seconds for entry in catalog.recordings) for catalog in moving]
+    done = workers.map(work, [catalog.visit for catalog in moving], costs_s, "Processing")
+    return IngestResult(tuple(chain.from_iterable(done)))
+
+
+def _fill(session: SessionEditor, files: Sequence[NamedFile], *, options: _Options) -> Iterator[Outcome]:
+    takes: list[tuple[Path, _Take]] = []
+    maps: dict[Path, SensorMap] = {}
+    for file in files:
+        try:
+            takes.append((file.path, _read_take(file, maps, options)))
+        except InputError as error:
+            yield refusal(file.path, error)
+    if not takes:
+        return
+    stored = [entry for entry in session.entries.values() if entry.motion]
+    if options.may_replace:
+        stored = [entry for entry in stored if not any(_replaces(take, entry) for _, take in takes)]
+    plate = _read_plate({file.bite_plate for file in files if file.bite_plate}, options.rate_hz)
+    others: list[_Take] = []
+    if _adopt_plate(session, plate) and stored:
+        if not options.may_replace:
+            raise InputError(
+                "this session's movement is stored with another bite plate, or none. "
+                "Pass --replace to process all of it again with this one."
+            )
+        others, stored = [_stored_take(session, entry) for entry in stored], []
+    plate = plate or session.stored_bite_plate
+    calibrations = _Calibrations([*others, *(take for _, take in takes)], plate, settled=stored)
+    for take in others:
+        session.put(calibrations.processed(take))
+    for path, take in takes:
+        try:
+            yield admit(session, path, calibrations.processed(take), may_replace=options.may_replace)
+        except InputError as error:
+            yield refusal(path, error)
+
+
+def _reprocess_session(
+    store: Store,
+    visit: SessionKey,
+    *,
+    sensor_map: SensorMap | None,
+    bite_plate: Path | None,
+    lowpass_hz: float | None,
+) -> list[Outcome]:
+    """Process a session's stored raw samples again: all of them, or, if one is refused, none."""
+    try:
+        with editing(store, visit) as session:
+            takes = [_stored_take(session, entry) for entry in session.entries.values() if entry.motion]
+            takes = [
+                replace(
+                    take, sensor_map=sensor_map or take.sensor_map, lowpass_hz=lowpass_hz or take.lowpass_hz
+                )
+                for take in takes
+            ]
+            plate = _read_plate({bite_plate} if bite_plate else set(), takes[0].raw.rate_hz)
+            _adopt_plate(session, plate)
+            calibrations = _Calibrations(takes, plate or session.stored_bite_plate)
+            changed = [session.put(calibrations.processed(take)) for take in takes]
+            return [
+                Outcome(
+                    take.raw.source.name,
+                    "replaced" if new else "unchanged",
+                    session.entries[take.recording.label.key],
+                )
+                for take, new in zip(takes, changed, strict=True)
+            ]
+    except InputError as error:
+        return [refusal("/".join(visit), error)]
+
+
+def _read_take(file: NamedFile, maps: dict[Path, SensorMap], options: _Options) -> _Take:
+    assert file.sensors
+    if file.sensors not in maps:
+        maps[file.sensors] = read_sensor_map(file.sensors)
+    if file.bite_plate and not maps[file.sensors].bite_plate:
+        raise InputError(
+            f"{file.sensors} has no [bite_plate] table. Add the plate's `front` and `back` channels."
+        )
+    device = read_motion(file.path, rate_hz=options.rate_hz, channel=options.channel)
+    audio = device.audio
+    if audio:
+        try:
+            require_usable(audio, str(file.path))
+        except InputError as error:
+            logger.warning("%s The movement is stored without its sound.", error)
+            audio = None
+    annotations = {**(device.annotations or {}), **(annotations_beside(file.path) or {})}
+    recording = Recording(file.label, audio, annotations=annotations or None)
+    return _Take(recording, device.raw, maps[file.sensors], options.lowpass_hz)
+
+
+def _stored_take(session: SessionEditor, entry: Entry) -> _Take:
+    recording = session.read(entry, raw=True)
+    assert recording.raw_motion and recording.motion
+    info = recording.motion.info
+    assert info.sensor_map
+    return _Take(
+        replace(recording, motion=None),
+        recording.raw_motion,
+        info.sensor_map,
+        info.lowpass_hz or DEFAULT_LOWPASS_HZ,
+    )
+
+
+def _replaces(take: _Take, entry: Entry) -> bool:
+    label = take.recording.label
+    if label.task.casefold() != entry.label.task.casefold():
+        return False
+    if label.run is not None:
+        return label.run == entry.label.run
+    return any(
+        source.sha256 == take.raw.source.sha256 or source.name == take.raw.source.name
+        for source in sources(entry)
+    )
+
+
+def _read_plate(paths: set[Path], rate_hz: float | None) -> RawMotion | None:
+    if len(paths) > 1:
+        raise InputError(
+            f"its session is given several bite plates ({', '.join(sorted(map(str, paths)))}). Keep one."
+        )
+    return read_motion(paths.pop(), rate_hz=rate_hz).raw if paths else None
+
+
+def _adopt_plate(session: SessionEditor, plate: RawMotion | None) -> bool:
+    """Make `plate` the session's own. Gives whether it is new to the session."""
+    stored = session.stored_bite_plate
+    if plate is None or (stored and stored.source.sha256 == plate.source.sha256):
+        return False
+    session.set_bite_plate(plate)
+    return True
