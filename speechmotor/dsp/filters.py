@@ -75,7 +75,7 @@ def to_grid(time_s: F64, track: F32, rate_hz: float, *, max_gap_s: float) -> F32
         track = track.compress(valid, axis=0)
     ticks = (time_s[valid] - time_s[0]) * rate_hz
     # A gap is what lies between two samples, and their stamps are rounded.
-    _interpolate(ticks, np.require(track, np.float32, "CW"), max_gap_s * rate_hz + 1.25, uniform)
+    _interpolate(ticks, np.require(track, np.float32, ["C", "W"]), max_gap_s * rate_hz + 1.25, uniform)
     return uniform
 
 

@@ -40,8 +40,10 @@ def is_ag500(start: bytes) -> bool:
     with np.errstate(invalid="ignore"):
         sizes = np.abs(np.frombuffer(start, "<f4", len(start) // 4))
         plausible = (sizes == 0) | np.isnan(sizes) | ((sizes > 1e-6) & (sizes < MAX_COORDINATE_MM))
-    # Digits and tabs read as small floats too, but text has no byte with its top bit set.
-    return len(sizes) >= _AG500_CHANNELS * _VALUES and plausible.mean() > 0.95 and not start.isascii()
+        # Sound and text read as small floats too, but sound stays under 1 and text has no high bytes.
+        if len(sizes) < _AG500_CHANNELS * _VALUES or start.isascii() or (sizes > 1.5).mean() < 0.02:
+            return False
+    return bool(plausible[:3].all() and plausible.mean() > 0.95)
 
 
 def is_text(table: Table) -> bool:
@@ -162,7 +164,7 @@ def _rate_from_audio(path: Path, frames: int, audio_seconds: float | None) -> fl
 def _add(tracks: GrowingChannels, positions_mm: F32) -> None:
     """Append frames x channels x 3. Unused channels are zeros."""
     mask_unmeasured(positions_mm)
-    tracks.add(positions_mm.swapaxes(0, 1), ~np.isnan(positions_mm[:, :, 0]).all(axis=0))
+    tracks.add(positions_mm.swapaxes(0, 1), np.isfinite(positions_mm[:, :, 0]).sum(axis=0))
 
 
 def _motion(

@@ -72,15 +72,15 @@ def verdict(found: Sequence[Finding]) -> bool | None:
 
 
 def decide(raw: RawMotion, head: Head, sensors: Iterable[Channel]) -> Finding:
-    """Weigh the file's evidence and the map's word. Refuse to guess, and refuse a word that cannot be true."""
+    """Weigh the file's evidence and the map's word. Refuse to guess, and refuse a false word."""
     found = findings(raw, head.reference, sensors)
     clear = [finding for finding in found if finding.clear]
     if head.corrected is not None:
         # The samples count for more than a sidecar here, as another tool may have changed them since.
         if clear and clear[-1].corrected != head.corrected:
             raise InputError(
-                f"{raw.source.name}: the sensor map says `corrected = {str(head.corrected).lower()}`, but the "
-                f"file is {describe(clear[-1])}. Remove that line, or check `reference`."
+                f"{raw.source.name}: the sensor map says `corrected = {str(head.corrected).lower()}`, but "
+                f"the file is {describe(clear[-1])}. Remove that line, or check `reference`."
             )
         return Finding(head.corrected, "the sensor map says so")
     if (corrected := verdict(found)) is not None:
@@ -151,4 +151,4 @@ def _depth(survey: RawMotion, others: list[str], tracks_mm: F32, six_d: str | No
         if_raw_mm = _median(length(typical(tracks_mm - survey.positions_mm[six_d])))
         near_mm, far_mm = (if_corrected_mm, if_raw_mm) if corrected else (if_raw_mm, if_corrected_mm)
         clear = near_mm < _HEAD_SIZE_MM < far_mm
-    return Finding(corrected, f"the sensors' median z is {z_mm:.0f} mm", clear)
+    return Finding(corrected, f"the sensors' median z is {z_mm:z.0f} mm", clear)

@@ -82,10 +82,10 @@ class Candidate:
 
 
 class Adapter(NamedTuple):
-    format: str  # as `Source.format` has it
     title: str
     recognises: Callable[[Candidate], bool]
     read: Callable[[Candidate], DeviceFile]
+    has_rate: bool = True
 
 
 def _wave(layout: Callable[[Table], wave_layouts.Layout]) -> Callable[[Candidate], DeviceFile]:
@@ -100,34 +100,29 @@ def _carstens_text(file: Candidate) -> DeviceFile:
 # The first that recognises a file reads it, so those with the surest signs come first.
 ADAPTERS = (
     Adapter(
-        "ag501",
         "Carstens AG501",
         lambda file: carstens.is_ag501(file.start),
         lambda file: DeviceFile(carstens.read_ag501(file.path), file.audio),
     ),
     Adapter(
         "mview",
-        "mview",
         lambda file: mview.is_mat(file.start),
         lambda file: DeviceFile(*mview.read_mview(file.path, file.channel)),
     ),
     Adapter(
-        "wave-b",
         "NDI Wave, layout B",
         lambda file: file.is_table(wave_layouts.is_layout_b),
         _wave(wave_layouts.layout_b),
     ),
     Adapter(
-        "wave-a",
         "NDI Wave, layout A",
         lambda file: file.is_table(wave_layouts.is_layout_a),
         _wave(wave_layouts.layout_a),
     ),
     Adapter(
-        "carstens-text", "Carstens text export", lambda file: file.is_table(carstens.is_text), _carstens_text
+        "Carstens text export", lambda file: file.is_table(carstens.is_text), _carstens_text, has_rate=False
     ),
     Adapter(
-        "ag500",
         "Carstens AG500",
         lambda file: carstens.is_ag500(file.start),
         lambda file: DeviceFile(carstens.read_ag500(file.path, file.rate_hz), file.audio),
@@ -168,7 +163,7 @@ def _why_unknown(file: Candidate) -> str:
     if file.start.startswith((b"RIFF", b"RF64", b"fLaC")):
         return "this is sound, not motion. Pass the articulograph's file, or use `speechmotor ingest audio`."
     if file.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return "this is a workbook or an archive. Pass the export itself, or save the sheet as tab-separated text."
+        return "this is a workbook or an archive. Pass the export itself, or save the sheet as text."
     if file.path.suffix.lower() == ".wco":
         return "this holds WaveFront's settings. Pass the .tsv file of that name."
     if file.is_table(lambda table: True):

@@ -214,12 +214,12 @@ def _parse(
             at += one
         lines += 1
         if garbled >= 0 and numbers >= _LEAST_NUMBERS:
-            return rows, np.int64(at), lines, garbled
+            return rows, int(at), lines, garbled
         if numbers >= _LEAST_NUMBERS and values[rows, 0] != WORD:
             for empty in range(column, width):
                 values[rows, empty] = np.nan
             rows += 1
-    return rows, np.int64(at), lines, -1
+    return rows, int(at), lines, -1
 
 
 @kernel

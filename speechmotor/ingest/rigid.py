@@ -23,7 +23,7 @@ class Pose(NamedTuple):
 def to_head_frame(positions_mm: F32, head: Pose) -> F32:
     """R(q)^T (p - t) for each sample."""
     moved_mm = np.subtract(positions_mm, head.position_mm, dtype=np.float32, order="C")
-    _rotate_back(moved_mm, np.require(head.quaternion, np.float32, "CW"))
+    _rotate_back(moved_mm, np.require(head.quaternion, np.float32, ["C", "W"]))
     return moved_mm
 
 
@@ -71,7 +71,12 @@ def _fits(references_mm: F32 | F64, template_mm: F64) -> F32:
     """For each sample: the position, the quaternion and the residual."""
     fits = np.full((references_mm.shape[1], 8), np.nan, np.float32)
     work = np.empty((2, 3)), np.empty((3, 3)), np.empty((4, 4))
-    _fit(np.require(references_mm, np.float32, "CW"), np.require(template_mm, np.float64, "CW"), fits, *work)
+    _fit(
+        np.require(references_mm, np.float32, ["C", "W"]),
+        np.require(template_mm, np.float64, ["C", "W"]),
+        fits,
+        *work,
+    )
     return fits
 
 

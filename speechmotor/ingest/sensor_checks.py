@@ -131,7 +131,7 @@ def misplaced(
         elif from_plate and name in ARTICULATORS and (place_mm != place_mm.clip(*_AROUND_PLATE_MM)).any():
             faults[name] = (
                 f"is {np.linalg.norm(place_mm):.0f} mm from the bite plate's front, outside the mouth: it is "
-                "off or on another channel, or the plate is not this session's"
+                "off or on another channel, or the reference has been moved since the plate was recorded"
             )
     if 2 * len(faults) > len(places_mm):  # then the frame is wrong, and the others are in place by chance
         return dict.fromkeys(places_mm, "is in the same frame as the sensors that are out of place") | faults

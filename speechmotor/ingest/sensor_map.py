@@ -52,8 +52,8 @@ def read_sensor_map(path: Path) -> SensorMap:
         finding = "is missing" if first["type"] == "missing" else f"is {tables[table][key]!r}"
         expected = _EXPECTED[key if table == "head" else table]
         raise InputError(f"{path}: `{key}` under [{table}] {finding}. It must be {expected}.") from error
-    if finding := _fault(sensor_map):
-        raise InputError(f"{path}: {finding}")
+    if fault := _fault(sensor_map):
+        raise InputError(f"{path}: {fault}")
     return sensor_map
 
 
@@ -98,10 +98,10 @@ def _require_known_keys(tables: dict[str, Any], path: Path) -> None:
         for key, value in table.items():
             if name in _KEYS and key not in _KEYS[name]:
                 raise InputError(f"{path}: [{name}] has no key `{key}`. Its keys are {listed(_KEYS[name])}.")
-            # pydantic would take true for channel 1.
-            items = value if isinstance(value, list) else [value]
             if key in _KEYS["head"] and name == "sensors":
                 raise InputError(f"{path}: `{key}` stands under [sensors]. Move it under [head].")
+            items = value if isinstance(value, list) else [value]
+            # pydantic would take true for channel 1.
             if key != "corrected" and any(isinstance(item, bool) for item in items):
                 raise InputError(f"{path}: `{key}` under [{name}] cannot be true or false. Give a channel.")
     if not tables.get("sensors"):

@@ -76,7 +76,8 @@ def process(
         *raw.details.get("steps", ()),
         *head.steps,
         f"axes: {calibration.method}",
-        f"uniform grid at {raw.rate_hz:.5g} Hz; spikes and gaps of up to {1000 * MAX_GAP_S:g} ms bridged by PCHIP",
+        f"uniform grid at {raw.rate_hz:.5g} Hz",
+        f"spikes and gaps of up to {1000 * MAX_GAP_S:g} ms bridged by PCHIP",
         f"low-pass at {lowpass_hz:g} Hz: Butterworth of order 4, forward and back",
     )
     info = MotionInfo(raw.source, sensor_map, calibration, lowpass_hz, checks, steps)

@@ -93,7 +93,7 @@ def layout_b(table: Table) -> Layout:
 
 
 def tool_channels(ids: Iterable[str]) -> dict[str, int]:
-    """The channel of each tool id, such as `B5-03859-P02-CH1`: its control unit, port, and half of the port."""
+    """The channel of each tool id, such as `B5-03859-P02-CH1`: control unit, port and half of the port."""
     tools = [tool for id in ids if (tool := _TOOL_ID.fullmatch(id.upper()))]
     units = list(dict.fromkeys(tool[1] for tool in tools))
     return {tool[0]: 8 * units.index(tool[1]) + 2 * (int(tool[2]) - 1) + int(tool[3]) + 1 for tool in tools}
@@ -137,7 +137,7 @@ def _checked(table: Table, layout: Layout) -> Layout:
             if cell and (not name or (name[1] or name[3]).lower() != expected):
                 raise InputError(
                     f"{table.path}: column {column + 1} is headed {cell[:40]!r}, where channel "
-                    f"{sensor.channel} has its {expected.upper()}. Columns were moved, added or removed. {fix}"
+                    f"{sensor.channel} has its {expected.upper()}. Columns were moved or removed. {fix}"
                 )
             if name and name[2]:
                 length_units.add(name[2].lower())
