@@ -18,7 +18,7 @@ def fft_size(length: int) -> int:
 
 
 def bin_frequencies_hz(size: int, rate_hz: float) -> F64:
-    return np.arange(size // 2 + 1) * (rate_hz / size)
+    return np.arange(size // 2 + 1, dtype=np.float64) * (rate_hz / size)
 
 
 def spectra(frames: F32, window: F32, size: int) -> C64:
@@ -56,10 +56,9 @@ def mel_edges_hz(bands: int, low_hz: float, high_hz: float, *, slaney: bool = Fa
 
     The scale is HTK's, log(1 + f / 700), or Slaney's: linear up to 1 kHz and logarithmic above.
     """
-    ends_hz = np.array([low_hz, high_hz], np.float64)
     if not slaney:
-        return 700 * np.expm1(np.linspace(*np.log1p(ends_hz / 700), bands + 2))
-    step = np.log(6.4) / 27
+        return np.geomspace(700.0 + low_hz, 700.0 + high_hz, bands + 2) - 700
+    ends_hz, step = np.array([low_hz, high_hz], np.float64), np.log(6.4) / 27
     ends = np.minimum(ends_hz, 1000) * 0.015 + np.log(np.maximum(ends_hz, 1000) / 1000) / step
     mels: F64 = np.linspace(ends[0], ends[1], bands + 2)
     edges_hz: F64 = np.minimum(mels, 15) / 0.015 * np.exp(step * np.maximum(mels - 15, 0))

@@ -12,6 +12,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.descriptors import (
     SHAPE_NAMES,
     Analyser,
+    blank_shapes,
     frame_samples,
     is_silent,
     rms_and_crossings,
@@ -36,9 +37,8 @@ _SYLLABLE_BAND_HZ = (3, 8)
 _MARGIN_S = 1.0  # in which the resampler's start and end die away
 
 _AXES = "xyz"
-_AMPLITUDE = ("pcm_RMSenergy", "pcm_zcr")
-_LEVELS = ("audspec_lengthL1norm", "pcm_fftMag_fband{}-{}".format(*_SYLLABLE_BAND_HZ))
-CONTOURS = (_LEVELS[0], *_AMPLITUDE, _LEVELS[1], *SHAPE_NAMES)
+CONTOURS = ("audspec_lengthL1norm", "pcm_RMSenergy", "pcm_zcr", "pcm_fftMag_fband3-8", *SHAPE_NAMES)
+_LOUDNESS, _RMS, _CROSSINGS, _SYLLABLE_BAND, _FLUX = range(5)  # the shapes start with the flux
 
 
 def extract(analysis: Analysis) -> FeatureVector:
@@ -61,7 +61,7 @@ def centred_axes(positions_mm: F32, rate_hz: float) -> F32:
     """A sensor's axes at 200 Hz, each less its mean: axes x samples, NaN in the gaps."""
     samples = round(len(positions_mm) * RATE_HZ / rate_hz)
     axes_mm = np.array(positions_mm.T, np.float32, order="C")
-    missing = ~np.isfinite(axes_mm).all(axis=0)
+    missing = ~np.isfinite(axes_mm.sum(axis=0))
     if missing.all():
         return np.full((len(_AXES), samples), np.nan, np.float32)
     known, gaps = np.flatnonzero(~missing), np.flatnonzero(missing)
@@ -91,7 +91,7 @@ def axis_contours(axis_mm: F32, length: int, shift: int) -> F32:
     """Frames x `CONTOURS` of one axis. A window that touches a gap or passes an end is NaN."""
     contours = np.full((frame_count(len(axis_mm), length, shift), len(CONTOURS)), np.nan, np.float32)
     for numbers, block in frame_blocks(axis_mm, length, shift):
-        contours[numbers, 1:3] = rms_and_crossings(np.array(block, order="C"))
+        contours[numbers, _RMS : _CROSSINGS + 1] = rms_and_crossings(np.array(block, order="C"))
 
     # Row i's spectral window starts with its short one. Each contour is summarised alone, so none notices.
     span = max(length, round(_SPECTRAL_WINDOW_S * RATE_HZ))
@@ -104,12 +104,10 @@ def axis_contours(axis_mm: F32, length: int, shift: int) -> F32:
         power = analyser.power(frames)
         loudness = analyser.loudness(power @ analyser.bank)
         rms_mm[numbers] = np.sqrt(power.sum(axis=1))
-        contours[numbers, 0] = loudness.sum(axis=1)
-        contours[numbers, 3] = power @ syllable_weights
-        contours[numbers, 4:] = analyser.shape(power, loudness, previous)
-    still = is_silent(rms_mm)
-    contours[still, 4:] = np.nan
-    contours[1:, 4][still[:-1]] = np.nan  # the flux from a still frame
+        contours[numbers, _LOUDNESS] = loudness.sum(axis=1)
+        contours[numbers, _SYLLABLE_BAND] = power @ syllable_weights
+        contours[numbers, _FLUX:] = analyser.shape(power, loudness, previous)
+    blank_shapes(contours[:, _FLUX:], is_silent(rms_mm))
     return contours
 
 

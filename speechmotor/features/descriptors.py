@@ -35,6 +35,12 @@ def is_silent(rms: F32) -> Mask:
     return silent
 
 
+def blank_shapes(shapes: F32, silent: Mask) -> None:
+    """In frames x `SHAPE_NAMES`, mark as missing the silent frames, and the flux from them to the next."""
+    shapes[silent] = np.nan
+    shapes[1:, 0][silent[:-1]] = np.nan
+
+
 @kernel
 def rms_and_crossings(frames: F32) -> F32:
     """Each frame's RMS, and the share of its steps that cross zero. NaN where it holds a NaN."""
@@ -83,7 +89,8 @@ class Analyser:
 
     def loudness(self, bands: F32) -> F32:
         """The specific loudness of each band, from its power."""
-        return np.power(bands * self.sensitivity, np.float32(LOUDNESS_EXPONENT))
+        loudness: F32 = np.power(bands * self.sensitivity, np.float32(LOUDNESS_EXPONENT))
+        return loudness
 
     def band_weights(self, low_hz: float, high_hz: float) -> F32:
         """The share of each bin that lies in a band: `power @ weights` is the band's mean square."""

@@ -26,6 +26,7 @@ OF_VOICING = MEANS + EXTREMES + REGRESSION + PERCENTILES + MOMENTS + TIMES + PRE
 
 Feature = tuple[str, bool, str]  # a contour, whether it is the delta, and a statistic
 
+_SLOPE_REACH_S = 0.02
 _VALUES_AT_ONCE = 1 << 20  # so that the copies of a long recording's contours stay small
 
 
@@ -50,6 +51,14 @@ def feature_places(wanted: Sequence[Feature], contours: Sequence[str]) -> Ints:
     )
 
 
+def slopes(contours: F32, shift_s: float) -> F32:
+    """Deltas over 20 ms either side, and at least a frame.
+
+    ComParE and RASTA take two frames of 10 ms. Two frames of 35 ms would smooth the syllables away.
+    """
+    return deltas(contours, max(1, round(_SLOPE_REACH_S / shift_s)))
+
+
 def functionals(contours: F32, shift_s: float) -> F32:
     """The statistics of each smoothed contour and of its delta: contours x 2 x `statistics.NAMES`."""
     frames, count = contours.shape
@@ -58,5 +67,5 @@ def functionals(contours: F32, shift_s: float) -> F32:
     for first in range(0, count, step):
         smooth = moving_average(contours[:, first : first + step])
         results[first : first + step, 0] = statistics.describe(smooth, shift_s)
-        results[first : first + step, 1] = statistics.describe(deltas(smooth), shift_s)
+        results[first : first + step, 1] = statistics.describe(slopes(smooth, shift_s), shift_s)
     return results

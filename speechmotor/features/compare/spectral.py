@@ -6,7 +6,7 @@ from math import exp
 import numpy as np
 
 from speechmotor.dsp.compiled import kernel
-from speechmotor.dsp.frames import deltas, frame_blocks, frame_count, window
+from speechmotor.dsp.frames import frame_blocks, frame_count, window
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import cosine_basis, fft_size, floored_log, mel_bank, mel_edges_hz
 from speechmotor.features.descriptors import (
@@ -14,9 +14,11 @@ from speechmotor.features.descriptors import (
     LOUDNESS_EXPONENT,
     SHAPE_NAMES,
     Analyser,
+    blank_shapes,
     is_silent,
     rms_and_crossings,
 )
+from speechmotor.features.functionals import slopes
 from speechmotor.schemas.arrays import F32
 
 _BANDS, _LOW_HZ, _HIGH_HZ = 26, 20.0, 8000.0
@@ -24,9 +26,7 @@ _CEPSTRA, _LIFTER = 14, 22
 _ENERGY_BANDS_HZ = ((250, 650), (1000, 4000))
 _ROLL_OFF_SHARES = (0.25, 0.5, 0.75, 0.9)
 
-# RASTA's filter is given for 100 frames a second. In seconds, it stays the same filter at any shift.
-_RASTA_REACH_S = 0.02
-_RASTA_DECAY_S = 0.16  # a pole at 0.94
+_RASTA_DECAY_S = 0.5  # Hermansky and Morgan's pole, 0.98 at 100 frames a second
 
 ENERGY = ("audspec_lengthL1norm", "audspecRasta_lengthL1norm", "pcm_RMSenergy", "pcm_zcr")
 AUDITORY = tuple(f"audSpec_Rfilt[{band}]" for band in range(_BANDS))
@@ -74,7 +74,7 @@ def spectral_contours(signal: F32, length: int, shift: int) -> F32:
         out[:, _CEPSTRAL] = (log_bands - log_bands[:, :1]) @ basis  # the level would only add rounding
     silent = is_silent(contours[:, _RMS])
     contours[silent] = np.where(_IS_LEVEL, 0, np.nan)
-    contours[1:, _SHAPE.start][silent[:-1]] = np.nan  # the flux from a silent frame
+    blank_shapes(contours[:, _SHAPE], silent)
     auditory = _rasta(contours[:, _AUDITORY], shift / ANALYSIS_RATE_HZ)
     auditory *= analyser.sensitivity**LOUDNESS_EXPONENT
     contours[:, _AUDITORY] = auditory
@@ -96,16 +96,16 @@ def _analyser(length: int) -> tuple[Analyser, F32]:
 def _rasta(log_bands: F32, shift_s: float) -> F32:
     """Band-pass each band's log power over time, which takes out gain and channel, and compress it."""
     log_bands = np.ascontiguousarray(log_bands)
-    slopes = deltas(log_bands, max(1, round(_RASTA_REACH_S / shift_s)))
-    _integrate(slopes, log_bands, exp(-shift_s / _RASTA_DECAY_S))
-    slopes *= np.float32(LOUDNESS_EXPONENT)
-    return np.exp(slopes, out=slopes)
+    filtered = slopes(log_bands, shift_s)
+    _integrate(filtered, log_bands, exp(-shift_s / _RASTA_DECAY_S))
+    filtered *= np.float32(LOUDNESS_EXPONENT)
+    return np.exp(filtered, out=filtered)
 
 
 @kernel
-def _integrate(slopes: F32, log_bands: F32, pole: float) -> None:
+def _integrate(changes: F32, log_bands: F32, pole: float) -> None:
     """A leaky sum, in place. Each run of frames starts as if the band had been at its mean until then."""
-    frames, bands = slopes.shape
+    frames, bands = changes.shape
     totals, counts, state = np.zeros(bands), np.zeros(bands), np.full(bands, np.nan)
     for frame in range(frames):
         for band in range(bands):
@@ -115,10 +115,10 @@ def _integrate(slopes: F32, log_bands: F32, pole: float) -> None:
     for frame in range(frames):
         for band in range(bands):
             if state[band] == state[band]:
-                state[band] = pole * state[band] + slopes[frame, band]
+                state[band] = pole * state[band] + changes[frame, band]
             else:
                 state[band] = log_bands[frame, band] - totals[band] / counts[band]
-            slopes[frame, band] = state[band]
+            changes[frame, band] = state[band]
 
 
 @kernel

@@ -16,7 +16,7 @@ _LEAST_SHARE = 1e-4  # of the energy, for harmonics and for noise: HNR stays wit
 
 
 def voicing_contours(analysis: Analysis, length: int, shift: int) -> F32:
-    """Frames x `CONTOURS`. NaN where the frame's centre is not voiced."""
+    """Frames x `CONTOURS`. All but the strength of voicing are NaN where the frame's centre is unvoiced."""
     starts = shift * np.arange(frame_count(len(analysis.signal), length, shift))
     contours = np.empty((len(starts), len(CONTOURS)), np.float32)
     if not len(starts):
@@ -29,13 +29,15 @@ def voicing_contours(analysis: Analysis, length: int, shift: int) -> F32:
     match = _window_means(time_s[voiced], track.strength[voiced], starts_s, ends_s)
     match = np.clip(match, _LEAST_SHARE, 1 - _LEAST_SHARE)
     contours[:, 0] = _window_means(time_s[voiced], track.f0_hz[voiced], starts_s, ends_s)
-    contours[:, 1] = _window_means(time_s, track.strength, starts_s, ends_s)
     contours[:, 2] = perturbed.jitter_local
     contours[:, 3] = perturbed.jitter_ddp
     contours[:, 4] = perturbed.shimmer_local
     contours[:, 5] = 10 * np.log10(match / (1 - match))
     centres = np.rint((starts_s + ends_s) / (2 * FRAME_STEP_S)).astype(np.int64)
     contours[~voiced.take(centres, mode="clip")] = np.nan
+    # Unclipped: kept in unvoiced frames too, so that a voice too hoarse to have a pitch is still described.
+    heard = track.strength > 0
+    contours[:, 1] = _window_means(time_s[heard], track.strength[heard], starts_s, ends_s)
     return contours
 
 
