@@ -6,12 +6,16 @@ import numpy as np
 
 from speechmotor.dsp.compiled import kernel
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
+from speechmotor.features import pitch_costs as costs
 from speechmotor.features.analysis import Analysis
-from speechmotor.features.pitch_candidates import HOP, find_candidates
+from speechmotor.features.pitch_candidates import FLOOR_HZ, HOP, find_candidates
 from speechmotor.schemas.arrays import F32, F64, Ints, Mask
-from speechmotor.schemas.errors import UsageError
+from speechmotor.schemas.errors import InputError, UsageError
 
 FRAME_STEP_S = HOP / ANALYSIS_RATE_HZ
+
+_SWITCH_COST = 0.33  # between voiced and unvoiced, on the scale of 1 - NCCF
+_JUMP_COST = 0.9  # an octave, between neighbouring frames
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,26 @@ def pitch(analysis: Analysis) -> PitchTrack:
 
 def track_pitch(signal: F32) -> PitchTrack:
     """Track F0 between 50 and 700 Hz in a 16 kHz signal, with one frame for every 160 samples begun."""
-    f0_hz, peak, level_db, _ = find_candidates(checked_signal(signal))
-    octave = np.log2(f0_hz)
-    below_db = level_db.max(initial=-300) - level_db
-    cost = 1 - peak * (1 + 0.04 * (octave - 9))
-    unvoiced = 0.45 - 0.025 * np.maximum(below_db - 18, 0)
-    path = _cheapest_path(cost, octave, unvoiced, 0.7, 0.25)
-    frames = np.arange(len(path))
-    chosen = np.maximum(path, 0)
-    return PitchTrack(np.where(path < 0, np.nan, f0_hz[frames, chosen]), peak[frames, chosen])
+    found = find_candidates(checked_signal(signal))
+    if not np.isfinite(found.power).all():
+        time_s = np.isfinite(found.power).argmin() * FRAME_STEP_S
+        raise InputError(f"The sound has NaN or infinite samples near {time_s:.2f} s. Replace or cut them.")
+    octave = np.log2(found.f0_hz / np.float32(FLOOR_HZ))
+    cost = costs.candidate_costs(found, octave)
+    quiet_db = costs.under_loudest_voice_db(found)
+    unvoiced = costs.unvoiced_costs(quiet_db)
+
+    # A first path, wary of subharmonics, shows the background and the speaker's range.
+    path = _cheapest_path(cost + costs.subharmonic_costs(found), octave, unvoiced)
+    hum = costs.hum_frames(found, quiet_db, _along(path, found.f0_hz))
+    unvoiced[hum], path[hum] = -1, -1
+
+    # The second keeps a hoarse voice from leaving that range.
+    cost += costs.range_costs(found, octave, _along(path, octave))
+    path = _cheapest_path(cost, octave, unvoiced)
+    return PitchTrack(
+        _along(path, found.f0_hz), np.where(path < 0, found.best_peak, _along(path, found.peak))
+    )
 
 
 def checked_signal(signal: F32) -> F32:
@@ -55,8 +70,13 @@ def checked_signal(signal: F32) -> F32:
     return np.require(signal, np.float32, ("C", "W"))
 
 
+def _along(path: Ints, values: F32) -> F32:
+    """The value of each frame's chosen candidate, NaN where unvoiced."""
+    return np.where(path < 0, np.float32(np.nan), values[np.arange(len(path)), path])
+
+
 @kernel
-def _cheapest_path(cost: F32, octave: F32, unvoiced: F32, jump_cost: float, switch_cost: float) -> Ints:
+def _cheapest_path(cost: F32, octave: F32, unvoiced: F32) -> Ints:
     """Each frame's candidate on the cheapest path, or -1 for unvoiced."""
     frames, count = cost.shape
     came_from = np.empty((frames, count + 1), np.int8)
@@ -67,15 +87,15 @@ def _cheapest_path(cost: F32, octave: F32, unvoiced: F32, jump_cost: float, swit
         previous = max(frame - 1, 0)
         stop, stop_from = before[count], count
         for now in range(count):
-            best, best_from = before[count] + switch_cost, count
+            best, best_from = before[count] + _SWITCH_COST, count
             for then in range(count):
-                step = before[then] + jump_cost * abs(octave[frame, now] - octave[previous, then])
+                step = before[then] + _JUMP_COST * abs(octave[frame, now] - octave[previous, then])
                 if step < best:
                     best, best_from = step, then
             total[now] = best + cost[frame, now]
             came_from[frame, now] = best_from
-            if before[now] + switch_cost < stop:
-                stop, stop_from = before[now] + switch_cost, now
+            if before[now] + _SWITCH_COST < stop:
+                stop, stop_from = before[now] + _SWITCH_COST, now
         total[count] = stop + unvoiced[frame]
         came_from[frame, count] = stop_from
     state = count

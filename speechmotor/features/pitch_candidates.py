@@ -9,57 +9,84 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmotor.dsp.compiled import kernel
-from speechmotor.schemas.arrays import F32, F64
+from speechmotor.dsp.frames import frame_count
+from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
+from speechmotor.schemas.arrays import F32, Ints
 
 HOP = 160  # samples between frames, at 16 kHz
 FLOOR_HZ = 50.0
 CEILING_HZ = 700.0
+TINY_POWER = np.float32(1e-30)  # keeps digital silence from dividing by zero
 
 _CANDIDATES = 6
 _BLOCK_FRAMES = 512
 _DECIMATION = 4
-_RATE_HZ = 4000
+_RATE_HZ = ANALYSIS_RATE_HZ // _DECIMATION
 _STEP = HOP // _DECIMATION
 _SHORTEST = int(_RATE_HZ / CEILING_HZ)
 _LONGEST = int(_RATE_HZ / FLOOR_HZ) + 1
 _LAGS = _LONGEST + 5  # interpolation reads four lags past a peak
+_WEAKEST = 0.2  # no path takes a lower peak
+_SHORTEST_WINDOW = 64
+_VECTOR = 32  # a loop over a multiple of this many samples leaves no scalar remainder
+_WIDEST = -(-2 * _LAGS // _VECTOR) * _VECTOR
 
 
-def _low_pass(taps: int, cutoff: float, beta: float) -> F64:
-    """A windowed sinc with unit gain. `cutoff` is in cycles a sample."""
-    weights = np.sinc(2 * cutoff * (np.arange(taps) - (taps - 1) / 2)) * np.kaiser(taps, beta)
-    return np.asarray(weights / weights.sum())
+def _low_pass(taps: int, cutoff: float, beta: float, *, centre: float) -> F32:
+    """A Kaiser-windowed sinc with unit gain. `cutoff` is in cycles a sample."""
+    distance = np.arange(taps) - centre
+    weights = np.sinc(2 * cutoff * distance) * np.i0(beta * np.sqrt(1 - (distance / centre) ** 2))
+    scaled: F32 = (weights / weights.sum()).astype(np.float32)
+    return scaled
 
 
-_ANTI_ALIAS = _low_pass(32, 1100 / 16_000, 4.0).astype(np.float32)
-_TREND = _low_pass(65, 0.0, 3.0).astype(np.float32)
-_HALF_SAMPLE = _low_pass(8, 0.5, 4.0).astype(np.float32)
-_WINDOW = (np.hanning(98)[1:-1] ** 0.5).astype(np.float32)
-_REACH = (len(_WINDOW) + _LAGS) // 2 + 1  # of a frame, to each side of its centre
+def _windows() -> tuple[F32, Ints, Ints]:
+    """For each lag: a Hann window, its start relative to the frame's centre, and its padded length.
+
+    Two periods weigh every part of the cycle alike, wherever the pulses fall. The window and its
+    lagged copy straddle the frame's centre, so that the track has no delay at any F0.
+    """
+    lags = np.arange(_LAGS)
+    widths = np.maximum(2 * lags, _SHORTEST_WINDOW)
+    starts = 1 - (widths + lags + 1) // 2
+    position = (np.arange(_WIDEST) + (starts + lags / 2)[:, None]) / widths[:, None]
+    weights = np.where(np.abs(position) < 0.5, np.cos(np.pi * position) ** 2, 0)
+    return weights.astype(np.float32), starts, -(-widths // _VECTOR) * _VECTOR
+
+
+_ANTI_ALIAS = _low_pass(32, 1300 / ANALYSIS_RATE_HZ, 4.0, centre=16)
+_TREND = _low_pass(49, 0.0, 3.0, centre=24)
+_HALF_SAMPLE = _low_pass(8, 0.5, 4.0, centre=3.5)
+_WINDOWS = _windows()
+_REACH = (_WIDEST + _LAGS) // 2 + _VECTOR  # of a frame, to each side of its centre
 _MARGIN = _DECIMATION * (_REACH + len(_TREND) // 2) + len(_ANTI_ALIAS) // 2
 
 
 class Candidates(NamedTuple):
-    """Frames by candidates, the best first. An unused place has a peak of 0."""
+    """Frames x candidates, in no order. An unused place has a peak of 0."""
 
     f0_hz: F32
     peak: F32
-    level_db: F32  # of the searched band, a value a frame
-    total_db: F32
+    imbalance: F32  # 0 where the two windows have the same energy, towards 1 where one has it all
+    rival: F32  # the NCCF at a half or a third of the period, whichever is higher; 0 at least
+    power: F32  # of the searched band, one value a frame
+
+    @property
+    def best_peak(self) -> F32:
+        best: F32 = np.ascontiguousarray(self.peak.T).max(axis=0)  # numpy is slow to reduce a short last axis
+        return best
 
 
 def find_candidates(signal: F32) -> Candidates:
     """The NCCF peaks of every frame of a 16 kHz signal."""
-    frames = -(-len(signal) // HOP)
+    frames = frame_count(len(signal), HOP, HOP, centred=True)
     f0_hz = np.full((frames, _CANDIDATES), FLOOR_HZ, np.float32)
-    peak = np.zeros((frames, _CANDIDATES), np.float32)
-    power = np.empty(frames, np.float32)
+    found = Candidates(f0_hz, *np.zeros((3, *f0_hz.shape), np.float32), np.empty(frames, np.float32))
     for first in range(0, frames, _BLOCK_FRAMES):
         block = slice(first, min(first + _BLOCK_FRAMES, frames))
         band = _search_band(_extended(signal, first * HOP - _MARGIN, block.stop * HOP + _MARGIN))
-        _correlate(band, f0_hz[block], peak[block], power[block])
-    level_db = 10 * np.log10(power + np.float32(1e-30))
-    return Candidates(f0_hz, peak, level_db, level_db)
+        _correlate(band, *_WINDOWS, *(array[block] for array in found))
+    return found
 
 
 def _extended(signal: F32, start: int, stop: int) -> F32:
@@ -91,44 +118,49 @@ def _search_band(piece: F32) -> F32:
 
 
 @kernel
-def _windowed_product(band: F32, first: int, second: int) -> np.float32:
-    total = np.float32(0)
-    for n in range(len(_WINDOW)):
-        total += _WINDOW[n] * band[np.uint64(first + n)] * band[np.uint64(second + n)]
-    return total
-
-
-@kernel
-def _correlate(band: F32, f0_hz: F32, peak: F32, power: F32) -> None:
-    scale = np.empty(len(band) - len(_WINDOW), np.float32)
-    for n in range(len(scale)):
-        scale[n] = _windowed_product(band, n, n)
-    for frame in range(len(power)):
-        power[frame] = scale[frame * _STEP + _REACH - len(_WINDOW) // 2]
-    for n in range(len(scale)):
-        scale[n] = np.float32(1) / np.sqrt(scale[n] + np.float32(1e-30))
-    nccf = np.ones(_LAGS, np.float32)
+def _correlate(
+    band: F32,
+    windows: F32,
+    starts: Ints,
+    lengths: Ints,
+    f0_hz: F32,
+    peak: F32,
+    imbalance: F32,
+    rival: F32,
+    power: F32,
+) -> None:
+    nccf, early, late = np.empty(_LAGS, np.float32), np.empty(_LAGS, np.float32), np.empty(_LAGS, np.float32)
     merit = np.empty(_CANDIDATES, np.float32)
     for frame in range(len(power)):
-        start = frame * _STEP + _REACH - len(_WINDOW) // 2
-        for lag in range(1, _LAGS):
-            early = start - lag // 2  # the two windows straddle the frame's centre at every lag
-            nccf[lag] = _windowed_product(band, early, early + lag) * scale[early] * scale[early + lag]
+        for lag in range(_LAGS):
+            start = frame * _STEP + _REACH + starts[lag]
+            first = second = product = np.float32(0)
+            for n in range(lengths[lag]):
+                one, other = band[np.uint64(start + n)], band[np.uint64(start + lag + n)]
+                first += windows[lag, n] * one * one
+                second += windows[lag, n] * other * other
+                product += windows[lag, n] * one * other
+            nccf[lag], early[lag], late[lag] = product, first, second
+        power[frame] = early[0]
+        for lag in range(_LAGS):
+            early[lag], late[lag] = np.sqrt(early[lag] + TINY_POWER), np.sqrt(late[lag] + TINY_POWER)
+            nccf[lag] /= early[lag] * late[lag]
         for place in range(_CANDIDATES):
             merit[place] = 0
+        worst = 0
         for lag in range(_SHORTEST, _LONGEST + 1):
-            if nccf[lag] > 0.1 and nccf[lag] > nccf[lag - 1] and nccf[lag] >= nccf[lag + 1]:
+            if (nccf[lag] > _WEAKEST) & (nccf[lag] > nccf[lag - 1]) & (nccf[lag] >= nccf[lag + 1]):
                 period, height = _interpolated_peak(nccf, lag)
+                # A high voice has more equally good multiples of its period than there are places.
                 value = height * (1 - 0.002 * period)
-                place = _CANDIDATES
-                while place > 0 and value > merit[place - 1]:
-                    place -= 1
-                    if place + 1 < _CANDIDATES:
-                        merit[place + 1] = merit[place]
-                        f0_hz[frame, place + 1] = f0_hz[frame, place]
-                        peak[frame, place + 1] = peak[frame, place]
-                if place < _CANDIDATES:
-                    merit[place], f0_hz[frame, place], peak[frame, place] = value, _RATE_HZ / period, height
+                if value > merit[worst] and period * CEILING_HZ > 0.98 * _RATE_HZ:
+                    merit[worst], f0_hz[frame, worst], peak[frame, worst] = value, _RATE_HZ / period, height
+                    imbalance[frame, worst] = (early[lag] - late[lag]) ** 2 / (
+                        early[lag] ** 2 + late[lag] ** 2
+                    )
+                    rival[frame, worst] = max(_near(nccf, period / 2), _near(nccf, period / 3), 0.0)
+                    for place in range(_CANDIDATES):
+                        worst = place if merit[place] < merit[worst] else worst
 
 
 @kernel
@@ -145,3 +177,13 @@ def _interpolated_peak(nccf: F32, lag: int) -> tuple[float, float]:
         place, left, middle, right = lag - 0.5, nccf[lag - 1], left, middle
     shift = 0.5 * (right - left) / (2 * middle - left - right + 1e-12)
     return place + 0.5 * shift, min(middle + 0.25 * (right - left) * shift, 1.0)
+
+
+@kernel
+def _near(nccf: F32, period: float) -> float:
+    """The NCCF between lags, by a parabola. 0 for a period above the range."""
+    if period < _SHORTEST:
+        return 0.0
+    lag = int(period + 0.5)
+    left, middle, right, shift = nccf[lag - 1], nccf[lag], nccf[lag + 1], period - lag
+    return float(middle + shift / 2 * (right - left + shift * (left + right - 2 * middle)))
