@@ -28,6 +28,7 @@ from speechmotor.schemas.labels import natural_order
 RETEST_DAYS = 14
 FEWEST_RETESTS = 5
 _MONTH_DAYS = 365.25 / 12
+_session_rank = cache(natural_order)  # the same names recur under every measure
 
 
 class Agreement(NamedTuple):
@@ -103,11 +104,6 @@ def _day(text: str) -> int:
         return date.fromisoformat(text).toordinal()
     except ValueError as error:
         raise InputError(f"{text!r} is not a session's date. Write it as YYYY-MM-DD.") from error
-
-
-@cache
-def _session_rank(session: str) -> tuple[tuple[int, str, str], ...]:
-    return natural_order(session.casefold())
 
 
 def _dated(points: Sequence[Point]) -> list[tuple[int, Point]]:
