@@ -58,11 +58,12 @@ def ingest_scores(
             before[score.subject, score.column].append(score)
         for score in sheet.scores:
             # A subject's score holds for every session, so it and a session's score can overwrite each other.
+            same = [old for old in before[score.subject, score.column] if old.session == score.session]
+            overlapping = [
+                old for old in before[score.subject, score.column] if None in (old.session, score.session)
+            ]
             rivals = [
-                old
-                for old in before[score.subject, score.column]
-                if old.value != score.value
-                and (old.session == score.session or None in (old.session, score.session))
+                old for old in (same if same and score.session else overlapping) if old.value != score.value
             ]
             if (twin := spellings.get(score.subject.casefold(), score.subject)) != score.subject:
                 refused.append(
