@@ -8,7 +8,7 @@ import numpy as np
 from speechmotor.ingest import axes
 from speechmotor.ingest.head import dead_channel_error, head_frame
 from speechmotor.ingest.rigid import build_template
-from speechmotor.ingest.sensor_checks import place_of, strays
+from speechmotor.ingest.sensor_checks import place_of, screen, strays
 from speechmotor.ingest.sensor_map import stated_axes
 from speechmotor.ingest.tracks import is_wave, key_of, scatter_mm, stacked, surveyed
 from speechmotor.schemas.arrays import F32, F64
@@ -17,6 +17,7 @@ from speechmotor.schemas.motion import Calibration, RawMotion, SensorMap, Vector
 
 _MAX_RECORDINGS = 24  # more would add nothing to a median
 _MAX_PLATE_SCATTER_MM = 10.0
+_MAX_HEAD_AHEAD_MM = 35.0  # the references' centre, ahead of the plate's front
 
 _logger = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def calibrate(raws: Sequence[RawMotion], sensor_map: SensorMap, bite_plate: RawM
 
 
 def _usual_tracks(surveys: list[RawMotion], sensor_map: SensorMap, template_mm: F64 | None) -> dict[str, F32]:
-    """For each sensor, its head-corrected track from the recording in which it is nearest to the others'."""
+    """For each sensor, its head-corrected track from the sound recording that is most like the others."""
     candidates: dict[str, list[F32]] = {name: [] for name in sensor_map.sensors}
     for survey in _spread_out(surveys):
         try:
@@ -64,8 +65,8 @@ def _usual_tracks(surveys: list[RawMotion], sensor_map: SensorMap, template_mm: 
             continue
         for name, track_mm in zip(candidates, stacked(survey, sensor_map.sensors.values()), strict=True):
             track_mm = frame.apply(track_mm)
-            if (valid := ~np.isnan(track_mm[:, 0])).any():
-                candidates[name].append(track_mm[valid])
+            if not screen(name, survey.time_s, track_mm, survey.rate_hz, None).fault:
+                candidates[name].append(track_mm[~np.isnan(track_mm[:, 0])])
         if all(len(tracks) >= _MAX_RECORDINGS for tracks in candidates.values()):
             break
     usual = {}
@@ -108,6 +109,8 @@ def _plate_axes(
             f"{sensors} are too close together, or in line with the reference, to give axes. Check the "
             "channels. A file that was already rotated to its bite plate takes `axes` in the map instead."
         )
+    if (references_mm.mean(axis=0) - found.origin_mm) @ found.directions[2] > _MAX_HEAD_AHEAD_MM:
+        raise InputError(f"{sensors} put the head in front of the mouth. Swap `front` and `back`.")
     return found
 
 

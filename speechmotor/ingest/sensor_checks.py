@@ -33,6 +33,7 @@ _ORDER = (
     ("tongue_tip", "upper_lip", 2, 20.0, "in front of"),
     ("tongue_tip", "lower_lip", 2, 20.0, "in front of"),
 )
+_BROKEN_BY_REVERSAL = 4  # of those rules: more than any swap of two channels breaks
 
 
 def screen(name: str, time_s: F64, track_mm: F32, rate_hz: float, residual_mm: F32 | None) -> SensorCheck:
@@ -80,7 +81,7 @@ def _spikes(time_s: F64, track_mm: F32, before: Ints, after: Ints) -> Ints:
 def _came_off(name: str, time_s: F64, track_mm: F32, rate_hz: float) -> str | None:
     """A sensor that leaps to a new place and stays there, or that strays beyond the mouth's reach."""
     jumps, steps_mm = _jumps(time_s, track_mm)
-    lasting = round(_LASTING_S * rate_hz)
+    lasting = max(round(_LASTING_S * rate_hz), 2)
     # It may have fallen while it was not tracked, but then the articulator has had time to move too.
     for leaps, least_mm in ((jumps, _LASTING_SHIFT_MM), (np.arange(len(steps_mm)), 2 * _LASTING_SHIFT_MM)):
         leaps = leaps[steps_mm[leaps] > least_mm]
@@ -136,13 +137,21 @@ def misplaced(
     if 2 * len(faults) > len(places_mm):  # then the frame is wrong, and the others are in place by chance
         return dict.fromkeys(places_mm, "is in the same frame as the sensors that are out of place") | faults
     faults |= strays({name: place for name, place in places_mm.items() if name not in faults})
-    sound = places_mm.keys() - faults.keys()
-    doubt = "their channels seem swapped" + (", or the plate's are" if from_plate else "")
-    for name, other, axis, allowance_mm, passed in _ORDER:
-        if {name, other} <= sound and (
-            past_mm := places_mm[name][axis] - places_mm[other][axis]
-        ) > allowance_mm:
-            finding = f"is implausible: {name} is {past_mm:.0f} mm {passed} {other}, so {doubt}"
-            faults |= {name: finding, other: finding}
-            sound -= {name, other}
+    return faults | _out_of_order({name: place for name, place in places_mm.items() if name not in faults})
+
+
+def _out_of_order(places_mm: Mapping[str, F64]) -> dict[str, str]:
+    broken = [
+        (name, other, axis, f"{name} is {past_mm:.0f} mm {passed} {other}")
+        for name, other, axis, allowance_mm, passed in _ORDER
+        if name in places_mm and other in places_mm
+        if (past_mm := places_mm[name][axis] - places_mm[other][axis]) > allowance_mm
+    ]
+    if sum(axis == 2 for _, _, axis, _ in broken) >= _BROKEN_BY_REVERSAL:
+        fault = "faces backward, with the tongue in front of the lips: check the plate's channels or `axes`"
+        return dict.fromkeys(places_mm, fault)
+    faults: dict[str, str] = {}
+    for name, other, _, finding in broken:
+        if name not in faults and other not in faults:
+            faults[name] = faults[other] = f"is implausible: {finding}, so their channels seem swapped"
     return faults

@@ -74,9 +74,11 @@ def _validator() -> Any:
 
 
 def _normalised(value: Any, path: Path) -> Any:
-    """Keys in lower case with underscores, and numbers in quotes as numbers."""
+    """Keys and directions in lower case, keys with underscores, and numbers in quotes as numbers."""
     if isinstance(value, list):
         return [_normalised(item, path) for item in value]
+    if isinstance(value, str) and re.fullmatch(r"[-+]\s*[XYZ]", value.strip()):
+        return value.strip().lower()
     if isinstance(value, str):
         return int(value) if re.fullmatch(r"\s*[0-9]{1,4}\s*", value) else value.strip()
     if not isinstance(value, dict):
