@@ -1,0 +1,37 @@
+"""The feature set `clinical`: one value for each interpretable measure of a recording."""
+
+from functools import cache
+from statistics import fmean
+
+import numpy as np
+
+from speechmotor.features.analysis import Analysis
+from speechmotor.features.assessment import assess
+from speechmotor.features.definitions import DEFINITIONS, motion_names
+from speechmotor.schemas.features import Columns, FeatureVector
+
+
+def extract(analysis: Analysis) -> FeatureVector:
+    """Trials are averaged, but phonation time is the longest. Withheld, or of another task, is NaN."""
+    motion = analysis.recording.motion
+    names = columns(tuple(sorted(motion.usable)) if motion else ())
+    by_name: dict[str, list[float]] = {}
+    for measure in analysis.shared(assess).measures:
+        if measure.value is not None:
+            by_name.setdefault(measure.measure, []).append(measure.value)
+    pooled = {
+        name: max(values) if name == "phonation_time" else fmean(values) for name, values in by_name.items()
+    }
+    return FeatureVector(names, np.array([pooled.get(name, np.nan) for name in names.name], np.float32))
+
+
+@cache
+def columns(sensors: tuple[str, ...]) -> Columns:
+    """Every measure of sound, whatever the task, then those of the sensors."""
+    sound = [(name, each, ()) for name, each in DEFINITIONS.items() if each.source == "audio"]
+    return Columns.join(
+        [
+            Columns.of([name], "clinical", definition.group, "+".join(read))
+            for name, definition, read in (*sound, *motion_names(sensors))
+        ]
+    )

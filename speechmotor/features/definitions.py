@@ -1,0 +1,281 @@
+"""The one table of clinical measures. Verdicts, the data dictionary and docs/measures.md all read it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from speechmotor.schemas.labels import KINDS, Kind
+
+Need = Literal["quiet", "audible", "unclipped", "uncompressed", "wideband", "voiced", "tracked"]
+
+QUIET_SNR_DB = 30.0
+AUDIBLE_SNR_DB = 15.0
+DROWNED_SNR_DB = 10.0
+CLIPPED_SHARE = 0.001
+FLATTENED_SHARE = 0.05
+LOW_BIT_RATE = 60_000  # files that were encoded at 64 kb/s report a little less
+WIDEBAND_HZ = 4500.0
+VOICED_SHARE = 0.5
+GAPPED_SHARE = 0.05
+LOST_SHARE = 0.5
+
+NEEDS: dict[Need, str] = {
+    "quiet": f"doubtful under {QUIET_SNR_DB:g} dB SNR, withheld under {DROWNED_SNR_DB:g} dB",
+    "audible": f"doubtful under {AUDIBLE_SNR_DB:g} dB SNR",
+    "unclipped": f"doubtful with over {CLIPPED_SHARE:.1%} of the samples clipped; "
+    f"shimmer and amplitude tremor are withheld over {FLATTENED_SHARE:.0%}",
+    "uncompressed": f"doubtful with a lossy codec under {LOW_BIT_RATE / 1000:g} kb/s, or of unknown bit rate",
+    "wideband": f"doubtful where the sound stops under {WIDEBAND_HZ / 1000:g} kHz",
+    "voiced": f"doubtful where under {VOICED_SHARE:.0%} of a vowel is voiced",
+    "tracked": f"doubtful with over {GAPPED_SHARE:.0%} of samples missing, withheld over {LOST_SHARE:.0%}",
+}
+
+SENSOR = "<sensor>_"  # stands for each sensor's name
+_PAIRS = {"lip_aperture": ("upper_lip", "lower_lip"), "tongue_lip": ("tongue_tip", "lower_lip")}
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    unit: str
+    definition: str
+    group: str
+    kinds: tuple[Kind, ...]
+    settings: str
+    needs: tuple[Need, ...]
+    shortest_s: float  # doubtful on less speech than this
+    undefined: str  # the reason to give where it has no value
+    source: Literal["audio", "motion", "session"]
+
+
+def _group(
+    group: str,
+    kinds: tuple[Kind, ...],
+    *measures: tuple[str, str, str],
+    settings: str,
+    needs: tuple[Need, ...],
+    undefined: str,
+    shortest_s: float = 0.0,
+    source: Literal["audio", "motion", "session"] = "audio",
+) -> Iterator[Definition]:
+    for name, unit, definition in measures:
+        yield Definition(name, unit, definition, group, kinds, settings, needs, shortest_s, undefined, source)
+
+
+VOWEL: tuple[Kind, ...] = ("vowel",)
+DDK: tuple[Kind, ...] = ("ddk",)
+CONNECTED: tuple[Kind, ...] = ("reading", "phrase", "monologue")
+_VOICE_QUALITY: tuple[Need, ...] = ("quiet", "unclipped", "uncompressed", "voiced")
+_NO_VOICE = "too little of the sound is voiced"
+
+# fmt: off
+_TABLE = (
+    *_group(
+        "pitch", VOWEL + CONNECTED,
+        ("f0_median", "Hz", "Median fundamental frequency of the voiced frames."),
+        ("f0_sd", "semitones", "Standard deviation of the fundamental frequency over the voiced frames."),
+        settings="Normalised cross-correlation and Viterbi search, 50-700 Hz, every 10 ms.",
+        needs=("audible", "voiced"), shortest_s=0.5, undefined=_NO_VOICE,
+    ),
+    *_group(
+        "perturbation", VOWEL + CONNECTED,
+        ("jitter_local", "%", "Mean absolute difference of consecutive periods, over the mean period."),
+        ("jitter_rap", "%", "Mean distance of a period from the mean of the 3 around it, over the mean."),
+        ("jitter_ppq5", "%", "Mean distance of a period from the mean of the 5 around it, over the mean."),
+        ("shimmer_local", "%", "Mean absolute difference of consecutive cycles' amplitudes, over the mean."),
+        ("shimmer_apq5", "%", "Mean distance of an amplitude from the mean of 5 around it, over the mean."),
+        settings="Cycles are found by waveform matching. Steps over a factor of 1.3 in period or 1.6 in "
+        "amplitude are left out. In connected speech they also hold intonation and stress.",
+        needs=_VOICE_QUALITY, shortest_s=1.0, undefined="too few glottal cycles could be followed",
+    ),
+    *_group(
+        "harmonics", VOWEL + CONNECTED,
+        ("hnr", "dB", "Harmonics-to-noise ratio: the energy of the harmonic model over that of the rest."),
+        ("h1_h2", "dB", "Level of the first harmonic over the second, not corrected for formants."),
+        ("model_jitter", "%", "Slow variation of the period inside the harmonic model's window."),
+        ("model_shimmer", "%", "Slow variation of the amplitude inside the harmonic model's window."),
+        settings="Time-varying harmonic model every 10 ms; mean over the voiced frames.",
+        needs=_VOICE_QUALITY, shortest_s=1.0, undefined=_NO_VOICE,
+    ),
+    *_group(
+        "cepstrum", VOWEL + CONNECTED,
+        ("cpps", "dB", "Smoothed cepstral peak prominence from first to last sound, voiced or not."),
+        settings="On Praat's scale: 60 Hz floor, 2 ms step, 5 kHz, pre-emphasis from 50 Hz, smoothing over "
+        "10 ms and 1 ms, peak at 60-330 Hz, a robust straight trend from 1 ms.",
+        needs=("quiet", "unclipped", "uncompressed", "wideband"), shortest_s=1.0,
+        undefined="the sound is shorter than one analysis window",
+    ),
+    *_group(
+        "cepstrum", CONNECTED,
+        ("cpps_phrases", "dB", "Smoothed cepstral peak prominence inside the phrases."),
+        settings="As `cpps`, without the pauses, which lower it.",
+        needs=("quiet", "unclipped", "uncompressed", "wideband"), shortest_s=1.0,
+        undefined="the sound is shorter than one analysis window",
+    ),
+    *_group(
+        "harmonics", VOWEL,
+        ("gne", "ratio", "Glottal-to-noise excitation ratio: near 1 for pulses, lower for breath."),
+        settings="Highest correlation between the envelopes of 1 kHz bands of the linear-prediction "
+        "residual, up to 5 kHz.",
+        needs=(*_VOICE_QUALITY, "wideband"), shortest_s=1.0, undefined=_NO_VOICE,
+    ),
+    *_group(
+        "stability", VOWEL,
+        ("pitch_period_entropy", "ratio", "Entropy of the whitened semitone contour, from 0 to 1."),
+        ("voice_breaks", "count", "Interruptions of voicing between the first and last voiced frame."),
+        ("voice_break_percent", "%", "Share of that time which the interruptions take."),
+        settings="From the 10 ms pitch track.",
+        needs=("audible",), shortest_s=1.0, undefined=_NO_VOICE,
+    ),
+    *_group(
+        "tremor", VOWEL,
+        ("frequency_tremor_rate", "Hz", "Rate of the strongest modulation of the fundamental frequency."),
+        ("frequency_tremor_depth", "%", "Its peak deviation from the mean frequency."),
+        ("amplitude_tremor_rate", "Hz", "Rate of the strongest modulation of the amplitude."),
+        ("amplitude_tremor_depth", "%", "Its peak deviation from the mean amplitude."),
+        settings="2-15 Hz. Needs 1 s of voice.",
+        needs=("audible", "unclipped", "voiced"), shortest_s=2.0,
+        undefined="there is no tremor to measure, or under 1 s of voice",
+    ),
+    *_group(
+        "formants", VOWEL,
+        ("f1", "Hz", "Median first formant of the voiced frames."),
+        ("f2", "Hz", "Median second formant of the voiced frames."),
+        settings="Linear prediction every 10 ms, with no setting for the speaker.",
+        needs=("audible", "unclipped", "voiced"), shortest_s=0.3, undefined=_NO_VOICE,
+    ),
+    *_group(
+        "duration", VOWEL,
+        ("phonation_time", "s", "Length of the vowel from onset to offset."),
+        settings="Needs 0.1 s of recording before and after it. It is a maximum only if one was asked for.",
+        needs=("audible",), undefined="no vowel was found",
+    ),
+    *_group(
+        "rate", DDK + CONNECTED,
+        ("syllable_count", "count", "Number of syllables."),
+        settings="Peaks of the level around the first formant: on the beat in a train, and with dips of "
+        "2.5 dB in connected speech.",
+        needs=("audible",), undefined="no syllable was found",
+    ),
+    *_group(
+        "ddk", DDK,
+        ("ddk_rate", "1/s", "Syllables a second: 1 over the mean interval from burst to burst."),
+        ("ddk_interval_cv", "%", "SD of those intervals over their mean; per triplet for pa-ta-ka."),
+        ("ddk_acceleration", "%/s", "Change of rate each second, over the mean rate. Positive is faster."),
+        ("ddk_intensity_decay", "dB/s", "Fall of the syllables' peak level each second. Positive is fading."),
+        ("voice_onset_time", "ms", "Median time from burst to voicing."),
+        settings="Bursts are placed to 1 ms. Trends are least-squares lines, per triplet for pa-ta-ka. "
+        "Doubtful on fewer than 6 syllables, or closures under 6 dB deep.",
+        needs=("audible",), undefined="the trial has too few syllables",
+    ),
+    *_group(
+        "pauses", CONNECTED,
+        ("pause_percent", "%", "Share of the time from first to last speech that is pause."),
+        ("pause_count", "count", "Number of pauses."),
+        ("pause_mean", "s", "Mean length of the pauses."),
+        ("phrase_mean", "s", "Mean length of the stretches of speech between pauses."),
+        ("speech_duration", "s", "Time from first to last speech, pauses included."),
+        ("voiced_percent", "%", "Share of the time outside pauses that is voiced."),
+        settings="A pause is a silence of 300 ms or more. Sound is 6 dB over the background in some band, "
+        "and under 30 dB below the speech level.",
+        needs=("audible",), undefined="there is no pause",
+    ),
+    *_group(
+        "rate", CONNECTED,
+        ("speaking_rate", "words/min", "Words of the text over the time from first to last speech."),
+        ("syllable_rate", "1/s", "Syllables over the time from first to last speech."),
+        ("articulation_rate", "1/s", "Syllables over that time without the pauses."),
+        ("syllable_interval_cv", "%", "SD of the syllables' lengths over their mean."),
+        settings="Words come from the recording's `text`: what was said, or the number of words. Syllables "
+        "come from the signal.",
+        needs=("audible",), shortest_s=1.0, undefined="too few syllables were found",
+    ),
+    *_group(
+        "prosody", CONNECTED,
+        ("f0_range", "semitones", "5th to 95th percentile of the fundamental frequency."),
+        ("intensity_sd", "dB", "Standard deviation of the level of speech."),
+        ("stress_sd", "dB", "Standard deviation of the syllables' peak levels."),
+        settings="Levels are 125-7000 Hz over 25 ms, within 20 dB of the speech level.",
+        needs=("audible", "unclipped"), shortest_s=1.0, undefined="too little voice was found",
+    ),
+    *_group(
+        "rhythm", CONNECTED,
+        ("modulation_frequency", "Hz", "Centre of gravity of the envelope's spectrum from 1 to 10 Hz."),
+        ("modulation_depth", "%", "RMS of the envelope from 1 to 10 Hz, over its mean."),
+        ("modulation_ratio", "dB", "Power of the envelope at 1-4 Hz over that at 4-10 Hz. Higher is slower."),
+        settings="Amplitude envelope of the phrases, joined; 2 s Hann windows, every 0.5 s.",
+        needs=("audible", "unclipped"), shortest_s=2.0, undefined="there is under 0.5 s of speech",
+    ),
+    *_group(
+        "formants", CONNECTED,
+        ("f1_range", "Hz", "10th to 90th percentile of the first formant."),
+        ("f2_range", "Hz", "10th to 90th percentile of the second formant."),
+        ("f2_slope", "Hz/s", "Upper quartile of the speed of the second formant: its transitions."),
+        settings="Voiced frames within 15 dB of the speech level. Speed is the slope of a line over 50 ms.",
+        needs=("audible", "unclipped"), shortest_s=2.0, undefined=_NO_VOICE,
+    ),
+    *_group(
+        "vowel space", VOWEL,
+        ("vowel_space_area", "Hz^2", "Area of the triangle of /a/, /i/ and /u/ in the F1-F2 plane."),
+        ("formant_centralisation_ratio", "ratio", "(F2u + F2a + F1i + F1u) / (F2i + F1a)."),
+        settings="One value a session, from the median `f1` and `f2` of tasks named like `vowel_a`, "
+        "`vowel_i` and `vowel_u`. It takes the worst of their verdicts.",
+        needs=(), undefined="a vowel has no formants", source="session",
+    ),
+    *_group(
+        "kinematics", KINDS,
+        (SENSOR + "range", "mm", "Extent of the movement along its main axis."),
+        (SENSOR + "path", "mm", "Distance travelled, outside gaps."),
+        (SENSOR + "peak_speed", "mm/s", "Highest speed."),
+        (SENSOR + "mean_speed", "mm/s", "Mean speed."),
+        (SENSOR + "jerk", "mm/s^3", "RMS of the third derivative of position."),
+        (SENSOR + "stroke_count", "count", "Movements of 1 mm or more between two minima of speed."),
+        (SENSOR + "stroke_duration", "s", "Their mean length."),
+        (SENSOR + "hull_area", "mm^2", "Working space: area of the convex hull in side view."),
+        (SENSOR + "hull_volume", "mm^3", "Working space: volume of the convex hull."),
+        settings="Three dimensions, central differences at the device's rate, never across a gap. Speed dips "
+        "by a tenth of its 95th percentile, and at least 5 mm/s, between strokes.",
+        needs=("tracked",), undefined="the sensor moves too little", source="motion",
+    ),
+    *_group(
+        "coordination", KINDS,
+        ("lip_aperture_mean", "mm", "Mean distance between `upper_lip` and `lower_lip`."),
+        ("lip_aperture_range", "mm", "Largest minus smallest distance between them."),
+        ("lip_aperture_peak_speed", "mm/s", "Fastest change of that distance."),
+        ("tongue_lip_lag", "ms", "Delay of `lower_lip` after `tongue_tip`. Negative: the lip leads."),
+        settings="The lag is the peak within 250 ms of the cross-correlation of vertical velocities. It is "
+        "withheld under r = 0.2.",
+        needs=("tracked",), undefined="tongue and lip do not move together", source="motion",
+    ),
+    *_group(
+        "repetition", DDK + CONNECTED,
+        (SENSOR + "spatiotemporal_index", "index", "Sum of 50 SDs across repetitions. 0 is identical."),
+        settings="Vertical position, normalised in time and to unit SD, over 3 or more repetitions: cycles "
+        "of a train, repeated phrases, or a session's runs. Not checked against a published implementation.",
+        needs=("tracked",), undefined="there are fewer than 3 whole repetitions", source="motion",
+    ),
+)
+# fmt: on
+
+DEFINITIONS = {definition.name: definition for definition in _TABLE}
+
+
+def definition_of(measure: str) -> Definition:
+    """The definition of a measure, which may carry a sensor's name: `jaw_path`."""
+    if measure in DEFINITIONS:
+        return DEFINITIONS[measure]
+    for name, definition in DEFINITIONS.items():
+        if name.startswith(SENSOR) and measure.endswith("_" + name.removeprefix(SENSOR)):
+            return definition
+    raise KeyError(measure)
+
+
+def motion_names(sensors: Sequence[str]) -> Iterator[tuple[str, Definition, tuple[str, ...]]]:
+    """Each measure that these sensors give: its name, its definition, and the sensors that it reads."""
+    for sensor in sorted(sensors):
+        for name, definition in DEFINITIONS.items():
+            if name.startswith(SENSOR):
+                yield f"{sensor}_{name.removeprefix(SENSOR)}", definition, (sensor,)
+    for prefix, pair in _PAIRS.items():
+        if set(pair) <= set(sensors):
+            yield from ((name, each, pair) for name, each in DEFINITIONS.items() if name.startswith(prefix))

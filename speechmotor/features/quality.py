@@ -1,0 +1,74 @@
+"""How well a recording was made, and whether it holds what its task says. Never how good the voice is."""
+
+import numpy as np
+
+from speechmotor.features.activity import activity
+from speechmotor.features.analysis import Analysis
+from speechmotor.features.definitions import Need
+from speechmotor.features.levels import frames_of, levels
+from speechmotor.features.segments import Trial, sounds_spoken, spoken_part, trials
+from speechmotor.features.syllables import nuclei
+from speechmotor.features.tiers import kind
+from speechmotor.features.verdicts import Fault, recording_faults
+from speechmotor.schemas.audio import AudioInfo
+from speechmotor.schemas.measures import Quality
+
+_SHORTEST_S = 0.1
+
+
+def quality(analysis: Analysis) -> Quality:
+    audio = analysis.recording.audio
+    info = audio.info if audio else AudioInfo()
+    why_unusable = _unusable(analysis)
+    unmet = faults(analysis)
+    problems = [fault.reason for need, fault in unmet.items() if need != "audible"]  # "quiet" gives the SNR
+    if not why_unusable:
+        problems += dict.fromkeys(
+            filter(None, (mismatch(analysis, trial) for trial in analysis.shared(trials)))
+        )
+    return Quality(
+        seconds=audio.seconds if audio else 0.0,
+        snr_db=analysis.shared(activity).snr_db,
+        clipped_share=info.clipped_share,
+        bandwidth_hz=info.bandwidth_hz,
+        codec=info.codec,
+        unusable=why_unusable,
+        problems=tuple(problems),
+    )
+
+
+def faults(analysis: Analysis) -> dict[Need, Fault]:
+    audio = analysis.recording.audio
+    return recording_faults(audio.info, audio.rate_hz, analysis.shared(activity).snr_db) if audio else {}
+
+
+def mismatch(analysis: Analysis, trial: Trial) -> str | None:
+    """How a trial is unlike its task. The tests are loose: severe dysarthria must pass them."""
+    task_kind, spoken = kind(analysis), spoken_part(analysis, trial.span)
+    if spoken is None:
+        return None
+    if task_kind == "vowel":
+        return "sounds like speech, not a sustained vowel" if sounds_spoken(analysis, spoken) else None
+    seconds = spoken.end_s - spoken.start_s
+    sound = analysis.shared(levels)
+    steady = seconds > 1.5 and sound.voiced[frames_of(spoken)].mean() > 0.9
+    if steady and len(nuclei(analysis, spoken, dip_db=4.0)) < max(2, 0.5 * seconds):
+        wanted = "a train of syllables" if task_kind == "ddk" else "connected speech"
+        return f"sounds like a sustained vowel, not {wanted}"
+    if task_kind == "ddk" and len(trial.syllables) >= 6:
+        intervals_s = np.diff([syllable.start_s for syllable in trial.syllables])
+        low, middle, high = np.percentile(intervals_s, [25, 50, 75])
+        if high - low > 0.5 * middle:
+            return "the rhythm is that of connected speech, not of a train of syllables"
+    return None
+
+
+def _unusable(analysis: Analysis) -> str | None:
+    if analysis.shared(activity).speech.any():
+        return None
+    audio, signal = analysis.recording.audio, analysis.signal
+    if audio and audio.seconds < _SHORTEST_S:
+        return f"the recording is under {_SHORTEST_S:g} s long"
+    if not len(signal) or signal.min() == signal.max():
+        return "the recording is silent"
+    return "the recording holds noise, and no voice or speech"
