@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from speechmotor.dsp.frames import BLOCK_VALUES
+from speechmotor.dsp.frames import BLOCK_VALUES, frame_count
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.harmonic_model import BASES, HarmonicFit, fit_periods
 from speechmotor.features.harmonic_warp import Phase
 from speechmotor.features.pitch import FRAME_STEP_S, checked_signal, pitch, track_pitch
+from speechmotor.features.pitch_candidates import HOP
 from speechmotor.schemas.arrays import F32, F64, Ints
 from speechmotor.schemas.errors import UsageError
 
 PERIODS = 6
 
+_F0_RANGE_HZ = (40, 2000)
 # Samples a period: odd, quick to transform, and few, because each size is a batch of its own.
 _SIZES = np.array([27, 45, 75, 135, 225, 375])
 
@@ -100,7 +102,16 @@ def _checked(signal: F32, f0_hz: F32 | None, periods: int) -> tuple[F32, F32]:
     signal = checked_signal(signal)
     if periods <= BASES:
         raise UsageError(f"{periods} periods leave no noise to measure. Give {BASES + 1} or more.")
-    return signal, track_pitch(signal).f0_hz if f0_hz is None else np.asarray(f0_hz, np.float32)
+    f0_hz = track_pitch(signal).f0_hz if f0_hz is None else np.asarray(f0_hz, np.float32)
+    frames = frame_count(len(signal), HOP, HOP, centred=True)
+    if f0_hz.shape != (frames,):
+        raise UsageError(f"The F0 track has shape {f0_hz.shape}. Give {frames} values, one every 10 ms.")
+    low_hz, high_hz = _F0_RANGE_HZ
+    if ((f0_hz != 0) & ((f0_hz < low_hz) | (f0_hz > high_hz))).any():
+        raise UsageError(
+            f"The F0 track leaves {low_hz}-{high_hz} Hz. Give hertz, and NaN or 0 where unvoiced."
+        )
+    return signal, f0_hz
 
 
 def _sizes(phase: Phase) -> Ints:

@@ -37,8 +37,8 @@ class _Solver(NamedTuple):
     weights: F32  # the same shape: from the samples at one place in the period to the shapes there
     centring: F32  # bases x bases x size: from the shapes' means to the change that leaves only a0 in them
     gram: F32  # bases x bases: the mean over time of psi_i psi_j
-    noise_kept: float  # the share of the noise's power that stays in the residual
-    noise_fitted: float  # and that shows in the envelopes
+    contrasts: F32  # (periods - bases) x periods: orthonormal, and blind to polynomials of `bases` terms
+    noise_fitted: float  # the share of the noise's power that shows in the envelopes
 
 
 @lru_cache(maxsize=64)
@@ -52,12 +52,13 @@ def _solver(periods: int, size: int, bases: int, ridge: float) -> _Solver:
     offset = stiffness.sum(axis=0) / (stiffness.sum() + ridge * (1 - 2 * bases) / size)
     centring = inverse @ stiffness @ (np.eye(bases) - offset)
     gram = (design.mT @ design).mean(axis=0) / periods
+    polynomials = np.linalg.qr(np.vander(np.linspace(-1, 1, periods), bases), mode="complete").Q
     return _Solver(
         psi.astype(np.float32),
         np.ascontiguousarray(weights.transpose(1, 2, 0), np.float32),
         np.ascontiguousarray(centring.transpose(1, 2, 0), np.float32),
         gram.astype(np.float32),
-        float(np.square(np.eye(periods) - design @ weights).sum() / (periods * size)),
+        np.ascontiguousarray(polynomials[:, bases:].T, np.float32),
         float((gram * (weights @ weights.mT)).sum() / size),
     )
 
@@ -69,7 +70,6 @@ class HarmonicFit:
     observed: F32  # windows x periods x size
     fitted: F32  # the same shape: s(t)
     amplitudes: C64  # windows x bases x (1 + harmonics): a0, then alpha - j beta of each harmonic
-    residual_power: F32
     ridge: float
 
     @property
@@ -90,11 +90,19 @@ class HarmonicFit:
         """Windows x harmonics: the mean of c_h(t)^2 / 2."""
         return _harmonic_power(self.amplitudes, self._solver.gram)
 
+    @property
+    def noise_power(self) -> F32:
+        """What a smooth change from period to period leaves unexplained, per degree of freedom left.
+
+        Hann bases cannot draw a straight line, so their own residual holds part of any tremor. A polynomial
+        with as many terms absorbs the same share of the noise, and follows the tremor.
+        """
+        return _contrast_power(self.observed, self._solver.contrasts)
+
     def hnr_db(self) -> F32:
         """The ratio of harmonic to noise power, each corrected for the noise that the fit absorbs."""
-        noise = self.residual_power / np.float32(self._solver.noise_kept)
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratio = self.harmonic_power.sum(axis=1) / noise - np.float32(self._solver.noise_fitted)
+            ratio = self.harmonic_power.sum(axis=1) / self.noise_power - np.float32(self._solver.noise_fitted)
         return 10 * np.log10(np.clip(ratio, *(10 ** (limit / 10) for limit in HNR_RANGE_DB)))
 
     def h1_h2_db(self) -> F32:
@@ -117,7 +125,7 @@ class HarmonicFit:
 
 
 def fit_periods(windows: F32, *, bases: int = BASES, ridge: float = RIDGE) -> HarmonicFit:
-    """Fit windows x periods x samples, with all (samples - 1) / 2 harmonics. `bases=1` holds them constant."""
+    """Fit windows x periods x samples, with (samples - 1) / 2 harmonics. `bases=1` holds them constant."""
     windows = np.require(windows, np.float32, ("C", "W"))
     if windows.ndim != 3 or windows.shape[2] < 5 or windows.shape[2] % 2 == 0:
         raise UsageError(
@@ -132,19 +140,16 @@ def fit_periods(windows: F32, *, bases: int = BASES, ridge: float = RIDGE) -> Ha
         )
     solver = _solver(periods, size, bases, ridge)
     shapes, fitted = np.empty((count, bases, size), np.float32), np.empty_like(windows)
-    residual_power = _solve(windows, solver.psi, solver.weights, solver.centring, shapes, fitted)
+    _solve(windows, solver.psi, solver.weights, solver.centring, shapes, fitted)
     amplitudes = spectra(shapes.reshape(-1, size), np.full(size, 2 / size, np.float32), size)
     amplitudes[:, 0] /= 2
-    return HarmonicFit(
-        windows, fitted, amplitudes.reshape(count, bases, size // 2 + 1), residual_power, ridge
-    )
+    return HarmonicFit(windows, fitted, amplitudes.reshape(count, bases, size // 2 + 1), ridge)
 
 
 @kernel
-def _solve(windows: F32, psi: F32, weights: F32, centring: F32, shapes: F32, fitted: F32) -> F32:
-    """Fill `shapes` (a0 + p_i) and `fitted`, and return each residual's power."""
+def _solve(windows: F32, psi: F32, weights: F32, centring: F32, shapes: F32, fitted: F32) -> None:
+    """Fill `shapes` (a0 + p_i) and `fitted`."""
     bases, periods, size = psi.shape
-    residual_power = np.empty(len(windows), np.float32)
     means = np.empty(bases, np.float32)
     for row in range(len(windows)):
         for i in range(bases):
@@ -162,7 +167,6 @@ def _solve(windows: F32, psi: F32, weights: F32, centring: F32, shapes: F32, fit
                 mean = means[j]
                 for m in range(size):
                     shapes[row, i, m] -= centring[i, j, m] * mean
-        total = np.float32(0)
         for period in range(periods):
             for m in range(size):
                 fitted[row, period, m] = 0
@@ -170,11 +174,25 @@ def _solve(windows: F32, psi: F32, weights: F32, centring: F32, shapes: F32, fit
                 if psi[i, period, 0] > 0 or psi[i, period, size - 1] > 0:
                     for m in range(size):
                         fitted[row, period, m] += psi[i, period, m] * shapes[row, i, m]
+
+
+@kernel
+def _contrast_power(windows: F32, contrasts: F32) -> F32:
+    count, periods, size = windows.shape
+    power, rough = np.empty(count, np.float32), np.empty(size, np.float32)
+    for row in range(count):
+        total = np.float32(0)
+        for contrast in range(len(contrasts)):
             for m in range(size):
-                error = windows[row, period, m] - fitted[row, period, m]
-                total += error * error
-        residual_power[row] = total / (periods * size)
-    return residual_power
+                rough[m] = 0
+            for period in range(1, periods):  # against the first, so that a constant gives exactly 0
+                weight = contrasts[contrast, period]
+                for m in range(size):
+                    rough[m] += weight * (windows[row, period, m] - windows[row, 0, m])
+            for m in range(size):
+                total += rough[m] * rough[m]
+        power[row] = total / (len(contrasts) * size)
+    return power
 
 
 @kernel

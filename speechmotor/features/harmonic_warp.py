@@ -8,10 +8,10 @@ import numpy as np
 from speechmotor.dsp.compiled import kernel
 from speechmotor.dsp.frames import runs
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
-from speechmotor.features.pitch import FRAME_STEP_S
 from speechmotor.schemas.arrays import F32, F64, Ints
 
-_HOP = FRAME_STEP_S * ANALYSIS_RATE_HZ
+_HOP = 160  # the pitch track's; a kernel may read only constants of its own file
+_EDGE_FRAMES = 2  # at each end of a voiced stretch: their F0 was measured partly outside it
 _TAPS = 32
 _FRACTIONS = 1024  # of a sample; rounding to one of them leaves an error under -60 dB up to 8 kHz
 
@@ -31,12 +31,15 @@ class Phase:
         """Accumulate a track with at least one voiced frame. Gaps take the nearest F0."""
         starts, stops = runs(f0_hz > 0)
         voiced = np.flatnonzero(f0_hz > 0)
-        frames = np.arange(len(f0_hz) + 1)  # the last one lies past the signal's end
+        frames = np.arange(-1, len(f0_hz) + 2)  # after smoothing, from 0 to one past the signal's end
         nearest = np.rint(np.interp(frames, voiced, np.arange(len(voiced)))).astype(np.int64)
-        rate = f0_hz[voiced[nearest]].astype(np.float64) / ANALYSIS_RATE_HZ
+        # A low voice's track wavers with where the pulses fall in each frame. The fit would call that noise.
+        rate = np.convolve(f0_hz[voiced[nearest]], np.array([0.25, 0.5, 0.25]) / ANALYSIS_RATE_HZ, "valid")
         cycles = _HOP * (np.cumsum(rate) - (rate + rate[0]) / 2)
         lengths = stops - starts
-        return cls(cycles, rate, voiced, cycles[starts].repeat(lengths), cycles[stops - 1].repeat(lengths))
+        edge = np.minimum(_EDGE_FRAMES, lengths // 2)
+        first, last = cycles[starts + edge], cycles[stops - 1 - edge]
+        return cls(cycles, rate, voiced, first.repeat(lengths), last.repeat(lengths))
 
     def window_starts(self, periods: int, samples: int) -> F64:
         """The phase at which each voiced frame's window starts; NaN if the signal is too short for one.

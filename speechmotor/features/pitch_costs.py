@@ -47,7 +47,7 @@ def subharmonic_costs(found: Candidates) -> F32:
 def range_costs(found: Candidates, octave: F32, tracked: F32) -> F32:
     """Against doubtful candidates far from the speaker's range, as an earlier track shows it.
 
-    A clear high candidate and a low one without a rival pay nothing: a real leap or a second voice is followed.
+    A clear high candidate and a low one with no rival pay nothing, so a leap or a second voice is followed.
     """
     departure = octave - _nearby_median(tracked, _NEARBY_FRAMES)[:, None]
     doubt = np.minimum((1 - found.peak) / _DOUBT, 1)
