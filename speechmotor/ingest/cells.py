@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 from speechmotor.ingest.text import number
@@ -13,6 +14,8 @@ MAX_ID_CHARACTERS = 64
 _MISSING = frozenset(
     ["", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "nu", "na", "n/a", "n.a.", "n.a", "#n/a"]
 ) | {"<na>", "nan", "null", "nd", "n.d.", "n/d", "missing", "unknown", "not done", "not available", "\\n"}
+_STRAY_SHARE = 0.1
+_FROM_FULL_WIDTH = {ord(character) + 0xFEE0: character for character in "0123456789.,+-%"}
 _EITHER_MARK = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a decimal mark, or a thousands mark
 _GROUPED = re.compile(
     r"[-+]?[1-9][0-9]{0,2}(?P<group>[ .,'\u2019\xa0\u202f])[0-9]{3}(?:(?P=group)[0-9]{3})*"
@@ -30,13 +33,15 @@ class Numbers:
     def __init__(self, cells: Iterable[str], *, separator: str | None) -> None:
         """`separator` is None for a workbook, whose true numbers arrive with a decimal point."""
         plain = (cell for cell in set(cells) if not _EITHER_MARK.fullmatch(cell) and _read(cell) is not None)
-        self.marks = {found[0] for cell in plain if (found := re.search(r"[.,](?=[0-9]+[^.,]*$)", cell))}
+        votes = Counter(found[0] for cell in plain if (found := re.search(r"[.,](?=[0-9]+ ?%?$)", cell)))
+        self.marks = {mark for mark, count in votes.items() if count > _STRAY_SHARE * votes.total()}
         if separator is None:
             self.marks.add(".")
         self._comma_groups = separator == "," and self.marks == {"."}
 
     def value(self, cell: str) -> float | None:
         """None for what is no number. The InputError leaves it to the caller to say where the cell is."""
+        cell = cell.translate(_FROM_FULL_WIDTH)
         if _EITHER_MARK.fullmatch(cell):
             if "," in cell and self._comma_groups:
                 return float(cell.replace(",", ""))
@@ -54,16 +59,16 @@ def is_number(cell: str) -> bool:
 
 
 def _read(cell: str) -> float | None:
-    cell = cell.removesuffix("%").rstrip()
+    cell = cell.translate(_FROM_FULL_WIDTH).removesuffix("%").rstrip()
     value = number(cell)
     if value is None and (grouped := _GROUPED.fullmatch(cell)):
         value = number(cell.replace(grouped["group"], ""))
     return value if value is not None and math.isfinite(value) else None
 
 
-def unguarded(cell: str) -> str:
-    """A cell without the quotes that keep a spreadsheet from dropping its zeros or running it."""
-    guarded = re.fullmatch(r"""="(.*)"|'([0-9]+)'?|'([-+=@].*)""", cell)
+def as_meant(cell: str) -> str:
+    """A cell without the quotes that keep a spreadsheet from altering it, or the `.0` that pandas adds."""
+    guarded = re.fullmatch(r"""="(.*)"|'([0-9]+)'?|'([-+=@].*)|([0-9]+)\.0""", cell)
     return guarded[guarded.lastindex or 0] if guarded else cell
 
 

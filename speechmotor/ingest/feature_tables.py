@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from speechmotor.ingest.cells import clean_id, is_missing, unguarded
+from speechmotor.ingest.cells import as_meant, clean_id, is_missing
 from speechmotor.ingest.matching import People
 from speechmotor.ingest.score_columns import Value, holds_numbers, number_in, read_values
 from speechmotor.ingest.sheets import DATE, SESSION, SUBJECT, Sheet, SheetRow, read_sheet
@@ -113,9 +113,9 @@ def _read_rows(sheet: Sheet, places: list[int]) -> tuple[list[SheetRow], F32]:
     for row in sheet.rows():
         if row.fault:
             raise InputError(f"{sheet.at(row)}: {row.fault}")
-        numbers = _numbers(sheet, row, places)
-        numbers[np.abs(numbers) > np.finfo(np.float32).max] = np.nan
-        values.append(numbers.astype(np.float32))
+        with np.errstate(over="ignore"):
+            numbers = _numbers(sheet, row, places).astype(np.float32)
+        values.append(np.where(np.isinf(numbers), np.nan, numbers))
         for place in places:
             row.cells[place] = ""
         rows.append(row)
@@ -139,16 +139,16 @@ def _numbers(sheet: Sheet, row: SheetRow, places: list[int]) -> F64:
 
 def _labels(sheet: Sheet, rows: list[SheetRow], session_at: int | None) -> Iterator[Row]:
     places = {"id": sheet.key, "session": session_at, "task": _place(sheet, "task")}
-    people = People({unguarded(row.cells[sheet.key]) for row in rows}, (), "")
+    people = People({as_meant(row.cells[sheet.key]) for row in rows}, (), "")
     counts: Counter[tuple[str, ...]] = Counter()
     for row in rows:
         try:
-            cells = {f: clean_id(unguarded(row.cells[at]), f) for f, at in places.items() if at is not None}
+            cells = {f: clean_id(as_meant(row.cells[at]), f) for f, at in places.items() if at is not None}
             for field, cell in cells.items():
                 if not cell:
                     raise InputError(f"it has no {field}. Fill it in, or delete the row.")
             # One person under two spellings would sit on both sides of a fold.
-            people.subject_of(unguarded(row.cells[sheet.key]))
+            people.subject_of(as_meant(row.cells[sheet.key]))
         except InputError as error:
             raise InputError(f"{sheet.at(row)}: {error}") from error
         task = cells.get("task", "table")

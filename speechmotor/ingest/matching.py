@@ -17,6 +17,7 @@ class People:
         self._stored = stored
         self._prefix = prefix
         self._stored_alike = _grouped(stored, _loose)
+        self._stored_by_number = _grouped(stored, lambda name: re.sub(r"^[^0-9]+", "", _loose(name)))
         self._written_alike = _grouped({prefix + text for text in written}, _loose)
 
     def subject_of(self, written: str) -> str:
@@ -31,8 +32,8 @@ class People:
             )
         if subject in self._stored:
             return subject
-        digits = re.fullmatch(r"([1-9][0-9]*|0)(\.0)?", written)
-        spelling = re.escape(self._prefix) + (f"0*{digits[1]}" if digits else re.escape(written))
+        dropped = "0*" if re.fullmatch(r"[1-9][0-9]*|0", written) else ""
+        spelling = re.escape(self._prefix) + dropped + re.escape(written)
         alike = self._stored_alike.get(_loose(subject), [])
         if len(alike) > 1:
             raise InputError(f"{subject} may be {' or '.join(alike)} in the store. Write the id in full.")
@@ -42,12 +43,8 @@ class People:
         """What may keep an id that is not in the store from matching one that is."""
         if alike := self._stored_alike.get(_loose(subject)):
             return f" The store has {alike[0]}, which differs only in zeros: if that is meant, write it so."
-        if not self._prefix and subject[0].isdigit():
-            ending = re.compile(rf"(.*[^0-9])0*{re.escape(subject.lstrip('0'))}")
-            if fuller := sorted(stored for stored in self._stored if ending.fullmatch(stored)):
-                return (
-                    f" The store has {' and '.join(fuller[:3])}: --id-prefix adds what the sheet leaves out."
-                )
+        if not self._prefix and (fuller := self._stored_by_number.get(_loose(subject))):
+            return f" The store has {' and '.join(fuller[:3])}: --id-prefix adds what the sheet leaves out."
         return ""
 
 
@@ -70,6 +67,11 @@ class Visits:
         if len(alike) > 1:
             raise InputError(f"session {written} may be {' or '.join(alike)} in the store. Write it in full.")
         return alike[0] if alike else None
+
+    def uses_any(self, names: Iterable[str]) -> bool:
+        """Whether some stored session, of whomever, has one of these names."""
+        stored = {session for sessions in self.by_subject.values() for session in sessions}
+        return not set(map(_loose_session, stored)).isdisjoint(map(_loose_session, names))
 
     def nearest(self, subject: str, day: str, window_days: float) -> tuple[str, int] | None:
         """The session closest to a date within the window, and how many days lie between."""
@@ -101,7 +103,8 @@ def _loose(text: str) -> str:
 
 
 def _loose_session(text: str) -> str:
-    return re.sub(r"_arm_[0-9]+(_.*)?$", "", column_name(_loose(text))) or text
+    """`Visit 1`, `visit01` and REDCap's `visit_1_arm_1` are alike."""
+    return re.sub(r"_arm_[0-9]+(_.*)?$|(?<=[a-z])_(?=[0-9])", "", column_name(_loose(text))) or text
 
 
 def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from speechmotor.ingest.cells import clean_id, is_missing, unguarded
+from speechmotor.ingest.cells import as_meant, clean_id, is_missing
 from speechmotor.ingest.dates import Dates, date_in_name
 from speechmotor.ingest.folders import in_any_case, walk
 from speechmotor.ingest.patterns import Pattern
@@ -50,6 +50,7 @@ def name_files(
     fields: Mapping[str, str | None],
     pattern: str | None = None,
     manifest: Path | None = None,
+    sheet: str | None = None,
     date_order: str | None = None,
 ) -> tuple[list[NamedFile], list[str]]:
     """The files that could be named, and one line for each that could not.
@@ -70,7 +71,7 @@ def name_files(
     elif paths or pattern:
         raise UsageError("--manifest lists and names the files itself. Give no PATH or --pattern with it.")
     else:
-        entries = list(_from_manifest(manifest, options, refusals))
+        entries = list(_from_manifest(manifest, sheet, options, refusals))
 
     dates = Dates((entry.fields.get("date", "") for entry in entries), date_order)
     named = []
@@ -177,8 +178,10 @@ def _files(
             refusals.append(f"{path}: there is no such file or folder. Check the path.")
 
 
-def _from_manifest(manifest: Path, options: Mapping[str, str], refusals: list[str]) -> Iterator[_Entry]:
-    sheet = read_sheet(manifest, _FILE)
+def _from_manifest(
+    manifest: Path, title: str | None, options: Mapping[str, str], refusals: list[str]
+) -> Iterator[_Entry]:
+    sheet = read_sheet(manifest, _FILE, sheet=title)
     places = {field: at for field, role in _ROLE_BY_FIELD.items() if (at := sheet.place_of(role)) is not None}
     for field in _REQUIRED:
         if field not in places and field not in options:
@@ -190,7 +193,7 @@ def _from_manifest(manifest: Path, options: Mapping[str, str], refusals: list[st
         _logger.info("%s: columns that name no field were not read: %s.", sheet.name, ", ".join(unused))
 
     for row in sheet.rows():
-        cells = {field: unguarded(row.cells[place]) for field, place in places.items()}
+        cells = {field: as_meant(row.cells[place]) for field, place in places.items()}
         # NU or NA may be somebody's initials.
         fields = {
             field: cell

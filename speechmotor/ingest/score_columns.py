@@ -1,8 +1,10 @@
 """The values in a sheet's columns: numbers or text, inside their scale where it is known."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from speechmotor.ingest.cells import is_missing, is_number, unguarded
+from speechmotor.ingest.cells import as_meant, is_missing, is_number
 from speechmotor.ingest.sheets import Sheet, SheetRow
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.scales import INTELLIGIBILITY, INTELLIGIBLE_RATE, SPEAKING_RATE, scale_of
@@ -25,17 +27,18 @@ def read_values(
     for place in places:
         name, scale = sheet.names[place], scale_of(sheet.header[place])
         cells = {
-            n: unguarded(row.cells[place]) for n, row in enumerate(rows) if not is_missing(row.cells[place])
+            n: as_meant(row.cells[place]) for n, row in enumerate(rows) if not is_missing(row.cells[place])
         }
         if covariate_of(name) in ("sex", "site", "device"):  # labels, even where some look like numbers
             is_numeric = all(map(is_number, cells.values()))
         else:
             is_numeric = holds_numbers(cells.values()) or bool(scale and any(map(is_number, cells.values())))
         column: dict[int, Value] = {}
+        spellings = {} if is_numeric else _usual_spellings(cells.values())
         for n, cell in cells.items():
             try:
                 if not is_numeric:
-                    column[n] = cell
+                    column[n] = spellings[cell]
                 elif cell.casefold() != "none":
                     column[n] = number_in(sheet, cell, scale)
             except InputError as error:
@@ -49,6 +52,15 @@ def read_values(
         for n, value in column.items():
             values[n][name] = value
     return values
+
+
+def _usual_spellings(cells: Iterable[str]) -> dict[str, str]:
+    """`Yes`, `yes` and `yes.` are one label, kept in its most frequent spelling."""
+    usual: dict[str, str] = {}
+    return {
+        cell: usual.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip("."), cell)
+        for cell, _ in Counter(cells).most_common()
+    }
 
 
 def number_in(sheet: Sheet, cell: str, scale: Scale | None = None) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from speechmotor.ingest.cells import clean_id, is_missing, unguarded
+from speechmotor.ingest.cells import as_meant, clean_id, is_missing
 from speechmotor.ingest.dates import Dates
 from speechmotor.ingest.matching import People, Visits
 from speechmotor.ingest.score_columns import Value, derive_intelligible_rate, read_values
@@ -66,7 +66,7 @@ def read_scores(
         raise UsageError(f"The window is {window_days:g} days. Give 0 or more.")
     table = read_sheet(path, SUBJECT.stated(id_column), sheet=sheet)
     join = _Join(table, Visits(sessions), session_column, date_column, date_order, window_days)
-    return join.scores(id_prefix)
+    return join.scores(id_prefix.strip())
 
 
 class _Join:
@@ -92,6 +92,8 @@ class _Join:
             self._session_at = None
         cells = (self._cell(row, at) for row in self._rows for at in (self._date_at, self._session_at))
         self._dates = Dates(cells, date_order)
+        # Where sheet and store share their names, a new name is a new session, however near its date.
+        self._shares_names = visits.uses_any({self._cell(row, self._session_at) for row in self._rows})
         self._unmatched: list[str] = []
         self._refused: list[str] = []
 
@@ -104,9 +106,9 @@ class _Join:
         ]
         if not places or not self._rows:
             raise InputError(f"{sheet.name}: there are no scores beside and under the ids.")
-        ids = dict(self._ids())
-        people = People(ids.values(), self._visits.by_subject, id_prefix.strip())
-        records = list(self._of_people(ids, people, id_prefix.strip()))
+        ids = dict(self._ids(id_prefix))
+        people = People(ids.values(), self._visits.by_subject, id_prefix)
+        records = list(self._of_people(ids, people, id_prefix))
         rows = [record.row for record in records]
         for record, values in zip(records, read_values(sheet, rows, places, self._refused), strict=True):
             record.values = values
@@ -129,16 +131,16 @@ class _Join:
 
     @staticmethod
     def _cell(row: SheetRow, place: int | None) -> str:
-        return "" if place is None or is_missing(row.cells[place]) else unguarded(row.cells[place])
+        return "" if place is None or is_missing(row.cells[place]) else as_meant(row.cells[place])
 
-    def _ids(self) -> Iterator[tuple[int, str]]:
+    def _ids(self, prefix: str) -> Iterator[tuple[int, str]]:
         """The id in each row that has one, by the row's place."""
         for place, row in enumerate(self._rows):
             try:
-                written = clean_id(unguarded(row.cells[self._sheet.key]), "id")
+                written = clean_id(as_meant(row.cells[self._sheet.key]), "id")
                 if row.fault:
                     raise InputError(row.fault)
-                if written not in self._visits.by_subject and _SUMMARY.fullmatch(written.casefold()):
+                if prefix + written not in self._visits.by_subject and _SUMMARY.fullmatch(written.casefold()):
                     _logger.warning("%s: left out, as it sums up other rows.", self._sheet.at(row))
                 elif written and (written.isalpha() or not is_missing(written)):
                     yield place, written
@@ -205,7 +207,7 @@ class _Join:
         day = self._cell(record.row, self._date_at)
         stored = self._visits.by_subject.get(subject, {})
         record.session = self._visits.named(subject, written, self._dates) if written else None
-        if record.session is None and day and any(stored.values()):
+        if record.session is None and day and any(stored.values()) and not (written and self._shares_names):
             nearest = self._visits.nearest(subject, self._dates.iso(day), self._window_days)
             record.session, record.days_apart = nearest or (None, 0)
         if record.session is not None:

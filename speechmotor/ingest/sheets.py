@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import accumulate, count, islice, pairwise, zip_longest
+from itertools import count, islice, pairwise, zip_longest
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -21,7 +21,9 @@ from speechmotor.schemas.scores import column_name
 
 _HEAD_ROWS = 40  # in which the header is looked for
 _HEAD_CHARACTERS = 4 << 20
+_SAMPLE_ROWS = 10
 _SAMPLE_CELLS = 200_000
+_WORD = re.compile(r"[^-+.,0-9]")  # spares the millions of numbers in a wide table
 _NUMBERED = "(id|code|no|nr|num|number|name)"
 
 _logger = logging.getLogger(__name__)
@@ -91,7 +93,7 @@ class Sheet:
     @cached_property
     def sample(self) -> list[SheetRow]:
         """The first rows, or all of a usual sheet."""
-        rows = islice(self.rows(), max(_HEAD_ROWS, _SAMPLE_CELLS // len(self.header)))
+        rows = islice(self.rows(), max(_SAMPLE_ROWS, _SAMPLE_CELLS // len(self.header)))
         return [row for row in rows if not row.fault]
 
     @cached_property
@@ -108,11 +110,12 @@ class Sheet:
         return place
 
     def rows(self) -> Iterator[SheetRow]:
-        """The rows under the header, less blank ones and repeats of the header."""
+        """The rows under the header, less blank ones, rules and repeats of the header."""
         width = len(self.header)
         for number, cells in islice(enumerate(self._lines(), 1), self._first, None):
             padded = cells[:width] + [""] * (width - len(cells))
-            if not any(cells) or column_name(padded[self.key]) == self.names[self.key]:
+            is_blank = not any(character.isalnum() for cell in cells for character in cell)
+            if is_blank or column_name(padded[self.key]) == self.names[self.key]:
                 continue
             fault = None
             if self.separator and any(cells[width:]):
@@ -179,7 +182,10 @@ def _table(
 ) -> Sheet | None:
     head = list(islice(((n, cells) for n, cells in enumerate(lines()) if any(cells)), _HEAD_ROWS))
     rows = [cells for _, cells in head]
-    keys = {n: at for n, row in enumerate(rows) if (at := key.place_in([*map(column_name, row)])) is not None}
+    found = (
+        key.place_in([column_name(cell) if _WORD.search(cell) else cell for cell in row]) for row in rows
+    )
+    keys = {n: at for n, at in enumerate(found) if at is not None and not _is_label(rows, n, at)}
     if not keys:
         return None
     # A title such as `Patient: 12` may hold the key's name too, but it is narrower than the table.
@@ -201,9 +207,17 @@ def _table(
     )
 
 
+def _is_label(rows: list[list[str]], number: int, place: int) -> bool:
+    """Whether a cell is a value of its column, as `patient` is under `group`, rather than its name."""
+    row = rows[number]
+    alike = [other for other in rows if other[place : place + 1] == [row[place]]]
+    # The two halves of a header, or a header and its repeats, also share the name, but hold no numbers.
+    return len(set(map(tuple, alike))) > 2 or (alike[0] != alike[-1] and any(map(is_number, row)))
+
+
 def _continues(rows: list[list[str]], key: int) -> bool:
     """Whether the second row is the header's lower half: it has no id, and words where there are numbers."""
-    if len(rows) < 3 or "".join(rows[1][key : key + 1]) not in ("", rows[0][key]):
+    if len(rows) < 3 or "".join(rows[1][key : key + 1]) not in ("", "-", rows[0][key]):
         return False
     words = {place for place, cell in enumerate(rows[1]) if not is_missing(cell) and not is_number(cell)}
     return not any(map(is_number, rows[1])) and any(
@@ -214,10 +228,12 @@ def _continues(rows: list[list[str]], key: int) -> bool:
 def _stacked(upper: list[str], lower: list[str]) -> list[str]:
     """One name for each column: a group's title gives way to the names under it, and a unit to its name."""
     pairs = [*zip_longest(upper, lower, fillvalue=""), ("", "")]
-    titles = []
+    titles, group = [], ""
     for (above, below), (next_above, next_below) in pairwise(pairs):
         is_group = not above or (next_below and not next_above)
-        titles.append(below if is_group and below else above)
+        is_vague = column_name(below) in ("total", "score", "sum")
+        group = above or group
+        titles.append(above if not (is_group and below) else f"{group} {below}" if is_vague else below)
     return titles
 
 
@@ -226,12 +242,10 @@ def _distinct(
 ) -> tuple[str, ...]:
     """Tell repeated names apart, by the group above them or else by a number."""
     counts = Counter(map(column_name, titles))
-    padded = groups + [""] * len(titles)
-    spread = accumulate(padded, lambda last, group: group or last)
-    header = []
-    for place, (title, group) in enumerate(zip(titles, spread, strict=False)):
-        plain = column_name(title)
-        needs_group = plain and place != key and (counts[plain] > 1 or plain in ("total", "score", "sum"))
+    header, group = [], ""
+    for place, (title, above) in enumerate(zip_longest(titles, groups[: len(titles)], fillvalue="")):
+        group = above or group
+        needs_group = title and place != key and counts[column_name(title)] > 1
         header.append(f"{group} {title}" if needs_group and _filled(groups) > 1 and group != title else title)
 
     places_by_name: dict[str, list[int]] = {}

@@ -18,7 +18,8 @@ _VARYING_DB = 12.0
 _AS_LOUD_DB = 6.0
 _CLIFF_HZ = 450.0
 _CLIFF_DB = 20.0
-_EMPTY_DB = 55.0
+_EMPTY_DB = 75.0  # under the strongest band; above a vowel's last formant, room noise is louder than this
+_DITHER_DB = 10.0  # over the rounding noise of 16 bits
 
 
 class Extent(NamedTuple):
@@ -123,7 +124,11 @@ def bandwidth_hz(audio: Audio) -> float | None:
     step_hz = audio.rate_hz / size
     width = round(_CLIFF_HZ / step_hz)
     before, after = above_db[:-width], above_db[width:]
-    cliffs = np.flatnonzero((before - after >= _CLIFF_DB) & (after <= above_db[0] - _EMPTY_DB))
+    empty_db = above_db[0] - _EMPTY_DB
+    if audio.samples.dtype == np.int16:
+        rounding_db = 10 * np.log10(np.sum(_window(size) ** 2) / 12 / 32768**2)
+        empty_db = max(empty_db, rounding_db + _DITHER_DB)
+    cliffs = np.flatnonzero((before - after >= _CLIFF_DB) & (after <= empty_db))
     if not len(cliffs):
         return audio.rate_hz / 2
     edge = np.count_nonzero(above_db > before[cliffs[0]] - _CLIFF_DB / 2) - 1

@@ -3,12 +3,14 @@
 import tempfile
 import threading
 import weakref
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speechmotor.schemas.audio import Samples
+from speechmotor.schemas.errors import InputError
 
 MEMORY_BYTES = 32 << 20
 
@@ -21,7 +23,7 @@ class DiskSamples:
         self._length = 0
         self._lock = threading.Lock()
         self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
 
     def __len__(self) -> int:
         return self._length
@@ -44,6 +46,11 @@ class DiskSamples:
         self._length += len(block)
 
 
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing repeats a write that a full disk has refused
+        file.close()
+
+
 class Spool:
     """Collects one channel's blocks."""
 
@@ -58,10 +65,16 @@ class Spool:
         self._blocks.append(np.ascontiguousarray(block, self._dtype))
         self._room_bytes -= block.nbytes
         if self._room_bytes < 0:
-            if self._disk is None:
-                self._disk = DiskSamples(self._dtype)
-            for held in self._blocks:
-                self._disk.append(held)
+            try:
+                if self._disk is None:
+                    self._disk = DiskSamples(self._dtype)
+                for held in self._blocks:
+                    self._disk.append(held)
+            except OSError as error:
+                raise InputError(
+                    f"A long recording cannot be decoded into the temporary folder ({error.strerror}). "
+                    "Free some space there, or set TMPDIR to another folder."
+                ) from error
             self._blocks.clear()
 
     def samples(self) -> Samples:

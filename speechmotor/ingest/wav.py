@@ -1,5 +1,6 @@
 """WAV and FLAC, through libsndfile."""
 
+import os
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,13 +45,13 @@ def decode_wav_or_flac(file: BinaryIO, path: Path) -> Decoded | None:
 
     magic = file.read(12)
     is_wav = magic[:4] in (b"RIFF", b"RIFX", b"RF64") and magic[8:] == b"WAVE"
-    if not is_wav and magic[:4] != b"fLaC":
+    # Whatever the content, soundfile takes the suffix .raw to mean that there is no header.
+    if not (is_wav or magic[:4] == b"fLaC") or path.suffix.lower() == ".raw":
         return None
     format = "wav" if is_wav else "flac"
     try:
         header = _read_header(file, ">" if magic[:4] == b"RIFX" else "<") if is_wav else None
-        file.seek(0)
-        with soundfile.SoundFile(file) as sound:
+        with soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path)) as sound:
             if sound.subtype not in _DTYPE_BY_SUBTYPE or not 0 < sound.frames < 1 << 62:
                 return None
             return _decode(sound, file, header, path, format)

@@ -17,7 +17,7 @@ _PART_THREE = "(iii|3|motor|motor(iii|3)|(iii|3)motor)"
 _PER_MINUTE = "(wpm|words?(per)?min(ute)?)?"
 # Each must match a whole name, less its filler: an item, another part or the grand total is another scale.
 _SCALE_BY_NAME = {
-    f"mdsupdrs{_PART_THREE}|motormdsupdrs(iii|3)?|updrsmds{_PART_THREE}|np3tot": MDS_UPDRS_III,
+    f"mdsupdrs{_PART_THREE}|motormdsupdrs(iii|3)?|updrsmds{_PART_THREE}|np3": MDS_UPDRS_III,
     f"updrs{_PART_THREE}|motorupdrs(iii|3)?": MOTOR_UPDRS,
     "alsfrs(r|revised)?": ALSFRS_R,
     "alsfrsr?b(ulbar)?|bulbaralsfrsr?": ALSFRS_R_BULBAR,
