@@ -5,10 +5,11 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from speechmotor.dsp.frames import frame_blocks
+from speechmotor.dsp.frames import frame_blocks, frame_count
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import floored_log, inverse_spectra, power_spectra
 from speechmotor.features.analysis import Analysis
+from speechmotor.features.spans import frames_between, mean
 from speechmotor.schemas.arrays import F32
 from speechmotor.schemas.recording import Interval
 
@@ -23,23 +24,29 @@ _FLOOR_DB = 140  # the precision of float32
 # Means over 10 ms and over 1 ms of the cepstrogram, taken as linear between its points.
 _TIME_WEIGHTS = np.array([1, 7, 8, 8, 8, 7, 1], np.float32) / 40
 _QUEFRENCY_WEIGHTS = np.array([1, *[2] * 9, 1], np.float32) / 20
-_STRIDE = 5  # after smoothing over 10 ms, one frame every 10 ms says all there is to say
+_STRIDE = 5  # after smoothing over 10 ms, one value to a pitch frame loses nothing
 _BLOCK = 64  # smoothed frames at a time
 
 
 def cpps(analysis: Analysis, span: Interval) -> float:
-    """The mean prominence in dB, voiced or not. NaN for digital silence, or less than 112 ms of sound."""
-    first, stop = (max(0, round(time_s * ANALYSIS_RATE_HZ)) for time_s in (span.start_s, span.end_s))
-    sound = analysis.signal[first:stop]
-    needed = _FRAME + (len(_TIME_WEIGHTS) - 1) * _SHIFT + 1
-    step = _BLOCK * _STRIDE * _SHIFT
-    total_db, count = 0.0, 0
-    for start in range(0, len(sound) - needed + 1, step):
-        piece = sound[start : start + needed + step - _STRIDE * _SHIFT]
-        prominence_db = _prominence_db(_smoothed_db(_power_cepstra(piece)))
-        total_db += float(np.nansum(prominence_db, dtype=np.float64))
-        count += int(np.count_nonzero(~np.isnan(prominence_db)))
-    return total_db / count if count else np.nan
+    """The mean prominence in dB of the frames that lie wholly inside `span`, voiced or not."""
+    margin_s = _FRAME / 2 / ANALYSIS_RATE_HZ
+    inside = frames_between(span.start_s + margin_s, span.end_s - margin_s)
+    return mean(analysis.shared(prominence)[inside])
+
+
+def prominence(analysis: Analysis) -> F32:
+    """The smoothed prominence of each pitch frame, in dB. NaN in digital silence and 60 ms from either end."""
+    signal = analysis.signal
+    hop = _STRIDE * _SHIFT
+    reach = (_FRAME + (len(_TIME_WEIGHTS) - 1) * _SHIFT) // 2
+    prominence_db = np.full(frame_count(len(signal), _FRAME, hop, centred=True), np.nan, np.float32)
+    stop = (len(signal) - reach) // hop + 1
+    for first in range(reach // hop + 1, stop, _BLOCK):
+        last = min(first + _BLOCK, stop) - 1
+        piece = signal[first * hop - reach - 1 : last * hop + reach]  # pre-emphasis takes one sample
+        prominence_db[first : last + 1] = _prominence_db(_smoothed_db(_power_cepstra(piece)))
+    return prominence_db
 
 
 @cache
