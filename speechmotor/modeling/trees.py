@@ -12,7 +12,7 @@ from speechmotor.schemas.arrays import F32, F64, Ints
 _BINS = 32
 _TILE = 64  # columns whose histograms fit in the fastest cache together
 _COUNT_BITS = 20  # one integer holds a bin's count below, and its sum of residuals above
-_STEPS = 2.0**20  # of the largest residual
+_STEPS = 2.0**22  # of the largest residual
 
 # scikit-learn's defaults, as the paper gives none.
 _ROUNDS, _DEPTH, _LEARNING_RATE = 100, 3, 0.1
@@ -46,30 +46,42 @@ class _Forest:
         for tile, codes in enumerate(self._codes):
             part = values.take(self._order[tile * _TILE : (tile + 1) * _TILE], axis=1)
             _bin(part, np.sort(part, axis=0).take(ranks, axis=0), codes)
+        self._spare: list[Ints] = []  # histograms to use again: fresh memory is slow to touch
         self.gains = np.zeros(columns)
 
     def grow(self, residuals: F64, *, depth: int) -> F64:
         """Add one tree's gains, and return its fitted values."""
-        fitted = np.empty_like(residuals)
-        nodes = [(np.arange(len(residuals)), depth)]
+        steps = np.rint(residuals * (_STEPS / (np.abs(residuals).max() or 1))).astype(np.int64)
+        packed = (steps << _COUNT_BITS) + 1
+        fitted = np.full_like(residuals, residuals.mean())
+        everyone = np.arange(len(residuals))
+        nodes = [(everyone, self._histograms(everyone, packed), depth)]
         while nodes:
-            rows, levels_left = nodes.pop()
-            fitted[rows] = mean = residuals[rows].mean()
-            centred = residuals[rows] - mean
-            largest = np.abs(centred).max()
-            if levels_left == 0 or largest < 1e-9:
-                continue
-            packed = (np.rint(centred * (_STEPS / largest)).astype(np.int64) << _COUNT_BITS) + 1
-            place, last_bin = _best_split(self._codes, rows, packed)
-            if place < 0:
-                continue
-            left = self._codes[place // _TILE, rows, place % _TILE] <= last_bin
-            count = np.count_nonzero(left)
-            self.gains[self._order[place]] += (
-                centred[left].sum() ** 2 * len(rows) / (count * (len(rows) - count))
-            )
-            nodes += [(rows[left], levels_left - 1), (rows[~left], levels_left - 1)]
+            rows, histograms, levels = nodes.pop()
+            varies = np.ptp(steps[rows]) > 0
+            place, last_bin = _best_split(histograms, len(rows), steps[rows].mean()) if varies else (-1, 0)
+            if place >= 0:
+                left = self._codes[place // _TILE, rows, place % _TILE] <= last_bin
+                small, large = sorted((rows[left], rows[~left]), key=len)
+                fitted[small], fitted[large] = means = residuals[small].mean(), residuals[large].mean()
+                gain = (means[0] - means[1]) ** 2 * len(small) * len(large) / len(rows)
+                self.gains[self._order[place]] += gain
+                if levels > 1:
+                    # Only the smaller side is counted: the larger is what remains. The smaller is also
+                    # split first, so that few histograms wait.
+                    counted = self._histograms(small, packed)
+                    histograms -= counted
+                    nodes += [(large, histograms, levels - 1), (small, counted, levels - 1)]
+                    continue
+            self._spare.append(histograms)
         return fitted
+
+    def _histograms(self, rows: Ints, packed: Ints) -> Ints:
+        histograms = (
+            self._spare.pop() if self._spare else np.empty((len(self._codes), _BINS * _TILE), np.int64)
+        )
+        _count(self._codes, rows, packed, histograms)
+        return histograms
 
 
 @kernel
@@ -81,30 +93,38 @@ def _bin(values: F32, edges: F32, codes: Codes) -> None:
 
 
 @kernel
-def _best_split(codes: Codes, rows: Ints, packed: Ints) -> tuple[int, int]:
-    """The column, and the last bin on the left, that most reduce the squared error of centred residuals."""
-    histogram = np.zeros(_BINS * _TILE, np.int64)
+def _count(codes: Codes, rows: Ints, packed: Ints, histograms: Ints) -> None:
+    for tile in range(codes.shape[0]):
+        histogram = histograms[tile]
+        histogram[:] = 0
+        for row in rows:
+            line, addend = codes[tile, row], packed[row]
+            for column in range(_TILE):
+                histogram[np.uint64(line[column] * _TILE + column)] += addend
+
+
+@kernel
+def _best_split(histograms: Ints, rows: int, mean: float) -> tuple[int, int]:
+    """The column, and the last bin on the left, that most reduce the squared error; -1 if none does."""
     running = np.empty(_TILE, np.int64)
     gains = np.empty(_TILE, np.float64)
     last_bins = np.zeros(_TILE, np.int64)
     best_gain, best_place, best_bin = 0.0, -1, 0
-    for tile in range(codes.shape[0]):
-        histogram[:] = 0
-        for member in range(len(rows)):
-            line, addend = codes[tile, rows[member]], packed[member]
-            for column in range(_TILE):
-                histogram[np.uint64(line[column] * _TILE + column)] += addend
+    for tile in range(histograms.shape[0]):
         running[:] = 0
         gains[:] = 0.0
         for code in range(_BINS - 1):
-            for column in range(_TILE):
-                running[column] += histogram[np.uint64(code * _TILE + column)]
-                count = np.int32(running[column] & ((1 << _COUNT_BITS) - 1))
-                total = float(running[column] >> _COUNT_BITS)
-                pairs = float(count) * float(len(rows) - count)
-                gain = total * total / pairs if pairs > 0 else 0.0
-                last_bins[column] = code if gain > gains[column] else last_bins[column]
-                gains[column] = gain if gain > gains[column] else gains[column]
+            line = histograms[tile, code * _TILE :]
+            for column in range(len(running)):
+                sums = running[column] + line[column]
+                running[column] = sums
+                count = float(np.int32(sums & ((1 << _COUNT_BITS) - 1)))
+                excess = float(sums >> _COUNT_BITS) - count * mean
+                pairs = count * (rows - count)
+                gain, before = excess * excess / pairs, gains[column]
+                better = (pairs > 0) & (gain > before)
+                last_bins[column] = code if better else last_bins[column]
+                gains[column] = gain if better else before
         for column in range(_TILE):
             if gains[column] > best_gain:
                 best_gain, best_place, best_bin = gains[column], tile * _TILE + column, last_bins[column]
