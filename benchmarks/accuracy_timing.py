@@ -102,10 +102,10 @@ def trains() -> None:
     for condition, rows in sorted(found.items()):
         table = np.array(rows)
         exact, pattern = table[:, :2].sum(axis=0).astype(int)
-        rate, cv, vot = np.nanpercentile(table[:, 2:], 90, axis=0)
-        print(
-            f"| {condition} | {exact} of {len(rows)} | {pattern} | {rate:.2f}/s | {cv:.1f} | {vot:.0f} ms |"
-        )
+        rate, cv = np.percentile(table[:, 2:4], 90, axis=0)
+        vots = table[~np.isnan(table[:, 4]), 4]
+        vot = f"{np.percentile(vots, 90):.0f} ms ({len(vots)} given)" if len(vots) else "withheld"
+        print(f"| {condition} | {exact} of {len(rows)} | {pattern} | {rate:.2f}/s | {cv:.1f} | {vot} |")
 
 
 def real() -> None:

@@ -15,6 +15,7 @@ from speechmotor.features.formants import formants
 from speechmotor.features.levels import STEP_S, frames_of, levels, to_frames
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
 from speechmotor.features.segments import PAUSE_S, Trial, trials
+from speechmotor.features.spans import mean
 from speechmotor.features.syllables import peak_levels_db
 from speechmotor.features.tiers import word_count
 from speechmotor.features.verdicts import Flagged, Values, withheld
@@ -30,10 +31,9 @@ _UNSPACED_SCRIPTS = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # 
 def connected_measures(analysis: Analysis, trial: Trial) -> Values:
     """Of a trial that has at least one phrase."""
     extent = Interval(trial.phrases[0].start_s, trial.phrases[-1].end_s)
-    prominence_db = _within(analysis.shared(prominence), trial.phrases, FRAME_STEP_S)
     return {
         **voice_measures(analysis, extent),
-        "cpps_phrases": float(prominence_db.mean(dtype=np.float64)) if len(prominence_db) else np.nan,
+        "cpps_phrases": mean(_within(analysis.shared(prominence), trial.phrases, FRAME_STEP_S)),
         **_timing(analysis, trial, extent.end_s - extent.start_s),
         **_prosody(analysis, trial),
         **_rhythm(analysis, trial.phrases),
@@ -45,7 +45,6 @@ def _timing(analysis: Analysis, trial: Trial, duration_s: float) -> Values:
     gaps_s = np.array([later.start_s - earlier.end_s for earlier, later in pairwise(trial.phrases)])
     pauses_s = gaps_s[gaps_s > PAUSE_S - STEP_S / 2]
     speaking_s = duration_s - pauses_s.sum()
-    voiced = _within(analysis.shared(levels).voiced, trial.phrases, STEP_S)
     count = len(trial.syllables)
     return {
         "pause_percent": 100 * pauses_s.sum() / duration_s,
@@ -53,7 +52,7 @@ def _timing(analysis: Analysis, trial: Trial, duration_s: float) -> Values:
         "pause_mean": pauses_s.mean() if len(pauses_s) else np.nan,
         "phrase_mean": speaking_s / (len(pauses_s) + 1),
         "speech_duration": duration_s,
-        "voiced_percent": 100 * voiced.mean() if len(voiced) else withheld("the phrases are too short"),
+        "voiced_percent": 100 * mean(_within(analysis.shared(pitch).voiced, trial.phrases, FRAME_STEP_S)),
         "speaking_rate": _speaking_rate(analysis, trial, duration_s),
         "syllable_count": count,
         "syllable_rate": count / duration_s if count else np.nan,

@@ -16,6 +16,7 @@ from speechmotor.schemas.recording import Interval
 
 FEWEST_SYLLABLES = 6
 CLEAR_CLOSURE_DB = 6.0
+SILENT_CLOSURE_DB = 15.0
 _SHORTEST_VOT_S = 0.005
 
 
@@ -45,7 +46,9 @@ def ddk_measures(analysis: Analysis, trial: Trial) -> Values:
     return {
         "syllable_count": Flagged(count, shallow),
         **{name: Flagged(value, doubt) for name, value in values.items()},
-        "voice_onset_time": _voice_onset_time(analysis, trial.syllables, doubt),
+        "voice_onset_time": _voice_onset_time(analysis, trial.syllables, doubt)
+        if depth_db >= SILENT_CLOSURE_DB
+        else withheld(f"closures are only {depth_db:.0f} dB deep, so the voice has no clear onset"),
     }
 
 

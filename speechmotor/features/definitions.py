@@ -163,7 +163,7 @@ _TABLE = (
         ("ddk_interval_cv", "%", "SD of those intervals over their mean; per triplet for pa-ta-ka."),
         ("ddk_acceleration", "%/s", "Change of rate each second, over the mean rate. Positive is faster."),
         ("ddk_intensity_decay", "dB/s", "Fall of the syllables' peak level each second. Positive is fading."),
-        ("voice_onset_time", "ms", "Median time from burst to voicing."),
+        ("voice_onset_time", "ms", "Median time from burst to voicing. Needs closures 15 dB deep."),
         settings="Bursts are placed to 1 ms. Trends are least-squares lines, per triplet for pa-ta-ka. "
         "Doubtful on fewer than 6 syllables, or closures under 6 dB deep.",
         needs=("audible",), undefined="the trial has too few syllables",

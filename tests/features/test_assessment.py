@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ ROOM = Room(lead_s=0.5, trail_s=0.5, snr_db=45)
 VOICE = Voice(
     jitter_percent=0.6, shimmer_percent=3, hnr_db=22, frequency_tremor_percent=2, amplitude_tremor_percent=8
 )
-TASKS = {"vowel": vowel, "pataka": ddk, "reading": speech}
+TASKS = {"vowel": vowel, "pataka": partial(ddk, irregularity_percent=10), "reading": speech}
 SHORT_TEXT = "the sun is shining on us, and the wind is blowing hard"
 
 
@@ -146,12 +147,12 @@ def test_envelope_modulation_of_a_modulated_tone(rate_hz):
 @pytest.mark.parametrize("task", TASKS)
 def test_gain_rate_and_padding_leave_the_measures_alone(task):
     signal = TASKS[task](VOICE, ROOM).signal
-    plain = values(signal, task)
-    assert values(signal * 10**-1.5, task) == pytest.approx(plain, rel=0.01, abs=1e-3)
+    plain = values(signal, task, text=PASSAGE)
+    assert values(signal * 10**-1.5, task, text=PASSAGE) == pytest.approx(plain, rel=0.01, abs=1e-3)
     room = np.tile(signal[:4000], 4)
     for other in (
-        values(soxr.resample(signal, 16_000, 48_000), task, rate_hz=48_000),
-        values(np.concatenate([room, signal, room]), task),
+        values(soxr.resample(signal, 16_000, 48_000), task, text=PASSAGE, rate_hz=48_000),
+        values(np.concatenate([room, signal, room]), task, text=PASSAGE),
     ):
         assert other == pytest.approx(plain, rel=0.05, abs=0.1)
 
