@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
+from benchmarks.speed_features import opensmile_at_equal_frames
 from benchmarks.timing import data_folder
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ, to_analysis_rate
 from speechmotor.features import compare
@@ -49,10 +50,12 @@ def summary(table: pd.DataFrame, scores: pd.Series) -> str:
 def main() -> None:
     import opensmile
 
-    smile = opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.Functionals)
+    equal = opensmile_at_equal_frames()
+    stock = opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.Functionals)
     extractors = {
         "speechmotor": lambda signal: compare.extract(Analysis.of_signal(signal, ANALYSIS_RATE_HZ)).values,
-        "openSMILE": lambda signal: smile(signal, ANALYSIS_RATE_HZ).ravel(),
+        "openSMILE, equal frames": lambda signal: equal(signal, ANALYSIS_RATE_HZ).ravel(),
+        "openSMILE, stock frames": lambda signal: stock(signal, ANALYSIS_RATE_HZ).ravel(),
     }
     for corpus, target in TARGETS.items():
         folder = data_folder() / "corpora" / corpus
@@ -61,7 +64,7 @@ def main() -> None:
         signals = [to_analysis_rate(read_audio(folder / file)) for file in manifest["file"]]
         for name, extract in extractors.items():
             values = np.array([extract(signal) for signal in signals], np.float64)
-            print(f"{corpus:12} {target:11} {name:12} {summary(by_speaker(manifest, values), scores)}")
+            print(f"{corpus:12} {target:11} {name:24} {summary(by_speaker(manifest, values), scores)}")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from speechmotor.schemas.motion import Motion
 from speechmotor.schemas.recording import Recording
 
 
-def _opensmile() -> Any:
+def opensmile_at_equal_frames() -> Any:
     """ComParE at the paper's frames, from a temporary copy of the installed configuration."""
     import opensmile
 
@@ -44,7 +44,7 @@ def _opensmile() -> Any:
 
 
 def _race_sound(work: str, target: float, signals: list[F32], repeats: int) -> Race:
-    smile = _opensmile()
+    smile = opensmile_at_equal_frames()
     return Race(
         work,
         "openSMILE",
@@ -80,7 +80,7 @@ def movement() -> Race:
         tracks[sensor] = (np.sin(2 * np.pi * hz * time_s + phases) / hz).sum(axis=2).astype(np.float32)
     axes = [axis / np.abs(axis).max() / 2 for track in tracks.values() for axis in track.T]
     recording = Recording(Label("", ""), motion=Motion(tracks, rate_hz))
-    smile = _opensmile()
+    smile = opensmile_at_equal_frames()
     return Race(
         "articulatory set, 12 axes, 2.5 s",
         "openSMILE per axis",

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from speechmotor.dsp.compiled import kernel
 from speechmotor.schemas.arrays import F32, Ints, Mask
@@ -43,14 +42,13 @@ def frame_blocks(
     *,
     centred: bool = False,
     padding: Padding = "constant",
-    block_frames: int | None = None,
 ) -> Iterator[tuple[slice, F32]]:
     """Every frame, a block at a time: the block's frame numbers, and a read-only frames x samples view.
 
     Frame i starts on sample i * shift or, if `centred`, has that sample at index length // 2.
     """
     count = frame_count(len(signal), length, shift, centred=centred)
-    step = block_frames or max(16, BLOCK_VALUES // length // 16 * 16)  # whole SIMD batches for the FFT
+    step = max(16, BLOCK_VALUES // length // 16 * 16)  # whole SIMD batches for the FFT
     for first in range(0, count, step):
         frames = min(step, count - first)
         start = first * shift - (length // 2 if centred else 0)
@@ -61,15 +59,6 @@ def frame_blocks(
         view = np.ndarray((frames, length), piece.dtype, piece, 0, (shift * piece.itemsize, piece.itemsize))
         view.flags.writeable = False
         yield slice(first, first + frames), view
-
-
-def frames_at(signal: F32, centres: Ints, length: int) -> F32:
-    """A copy of the frames around chosen samples, with zeros past the signal's ends."""
-    if not len(centres):
-        return np.zeros((0, length), signal.dtype)
-    first, last = int(centres.min()), int(centres.max())
-    piece = padded_slice(signal, first - length // 2, last - length // 2 + length)
-    return sliding_window_view(piece, length)[centres - first]
 
 
 @cache

@@ -4,13 +4,12 @@ NaN marks a missing frame. It counts in no statistic, and no step, peak, slope o
 A statistic that the valid frames do not define is NaN. docs/features-als.md gives the definitions.
 """
 
-from collections.abc import Sequence
 from math import exp, log, sqrt
 
 import numpy as np
 
 from speechmotor.dsp.compiled import kernel
-from speechmotor.schemas.arrays import F32, F64, Ints
+from speechmotor.schemas.arrays import F32, F64
 
 MEANS = ("amean", "flatness", "posamean", "rqmean")
 EXTREMES = ("range", "maxPos", "minPos")
@@ -53,11 +52,6 @@ def describe(contours: F32, shift_s: float) -> F32:
 def describe_lengths(lengths_s: F64) -> F32:
     """The `SEGMENTS` statistics of segments that were found in another way."""
     return np.array(_summary(np.array(lengths_s, np.float64), len(lengths_s)), np.float32)
-
-
-def places(names: Sequence[str]) -> Ints:
-    """Where the named statistics are in a row of `describe`."""
-    return np.array([NAMES.index(name) for name in names], np.int64)
 
 
 @kernel

@@ -1,10 +1,12 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from speechmotor.dsp.frames import deltas, frame_blocks, frame_count, frames_at, moving_average, runs, window
+from speechmotor.dsp.frames import deltas, frame_blocks, frame_count, moving_average, runs, window
 
 
 def ramp(samples):
@@ -15,10 +17,9 @@ def ramp(samples):
     st.integers(1, 90),
     st.integers(1, 25),
     st.integers(1, 12),
-    st.integers(1, 9),
     st.sampled_from([None, "constant", "reflect"]),
 )
-def test_blocks_hold_the_frames_of_the_padded_signal(samples, length, shift, block_frames, padding):
+def test_blocks_hold_the_frames_of_the_padded_signal(samples, length, shift, padding):
     signal = ramp(samples)
     if padding:
         padded = np.pad(signal, (length // 2, length), padding)
@@ -26,10 +27,10 @@ def test_blocks_hold_the_frames_of_the_padded_signal(samples, length, shift, blo
     else:
         expected = [signal[start : start + length] for start in range(0, samples - length + 1, shift)]
     frames = np.full((frame_count(samples, length, shift, centred=bool(padding)), length), np.nan)
-    for numbers, block in frame_blocks(
-        signal, length, shift, centred=bool(padding), padding=padding or "constant", block_frames=block_frames
-    ):
-        frames[numbers] = block
+    with patch("speechmotor.dsp.frames.BLOCK_VALUES", 1):
+        blocks = frame_blocks(signal, length, shift, centred=bool(padding), padding=padding or "constant")
+        for numbers, block in blocks:
+            frames[numbers] = block
     assert_array_equal(frames, np.reshape(expected, (-1, length)))
 
 
@@ -43,12 +44,6 @@ def test_frames_inside_the_signal_are_read_only_views():
     ((_, block),) = frame_blocks(signal, 10, 5)
     assert np.shares_memory(block, signal)
     assert not block.flags.writeable
-
-
-def test_frames_at_chosen_samples_are_padded_with_zeros():
-    frames = frames_at(ramp(6), np.array([5, 0, 3]), 4)
-    assert_array_equal(frames, [[4, 5, 6, 0], [0, 0, 1, 2], [2, 3, 4, 5]])
-    assert frames_at(ramp(6), np.array([], np.int64), 4).shape == (0, 4)
 
 
 def test_windows_are_periodic():

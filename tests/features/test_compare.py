@@ -146,7 +146,7 @@ def test_the_voicing_contours_of_a_known_voice():
     assert found["voicingFinalUnclipped_sma_amean"] > 0.9
 
 
-@pytest.mark.parametrize("hnr_db", [10, 20])
+@pytest.mark.parametrize("hnr_db", [5, 10, 20, 30])
 def test_hnr_follows_the_noise_put_in(hnr_db):
     found = features(vowel(Voice(f0_hz=150, hnr_db=hnr_db)).signal)
     assert found["logHNR_sma_quartile2"] == pytest.approx(hnr_db, abs=1.5)
@@ -159,7 +159,8 @@ def test_voiced_time():
 
 
 def test_each_name_holds_its_own_contours_statistic(phrase):
-    voice = voicing.voicing_contours(Analysis.of_signal(phrase, RATE_HZ), LENGTH, SHIFT)
+    rms = contours(phrase)["pcm_RMSenergy"]
+    voice = voicing.voicing_contours(Analysis.of_signal(phrase, RATE_HZ), rms, LENGTH, SHIFT)
     expected = {}
     for name, contour in {**contours(phrase), **dict(zip(voicing.CONTOURS, voice.T, strict=True))}.items():
         smooth = frames.moving_average(contour)

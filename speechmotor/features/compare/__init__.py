@@ -38,9 +38,10 @@ def extract(analysis: Analysis) -> FeatureVector:
     """The 6,373 features, in ComParE's order."""
     length, shift = frame_samples(analysis.settings, ANALYSIS_RATE_HZ)
     shift_s = shift / ANALYSIS_RATE_HZ
-    voice = voicing.voicing_contours(analysis, length, shift)
+    sound = spectral.spectral_contours(analysis.signal, length, shift)
+    voice = voicing.voicing_contours(analysis, sound[:, spectral.RMS], length, shift)
     results = (
-        functionals(spectral.spectral_contours(analysis.signal, length, shift), shift_s),
+        functionals(sound, shift_s),
         functionals(voice, shift_s),
         _voiced_time(~np.isnan(voice[:, 0]), shift_s),
     )

@@ -44,10 +44,10 @@ def _span(names: tuple[str, ...]) -> slice:
     return slice(CONTOURS.index(names[0]), CONTOURS.index(names[-1]) + 1)
 
 
-_LOUDNESS, _RASTA_LOUDNESS, _RMS, _CROSSINGS = range(len(ENERGY))
+_LOUDNESS, _RASTA_LOUDNESS, RMS, _CROSSINGS = range(len(ENERGY))
 _AUDITORY, _SHAPE, _CEPSTRAL = _span(AUDITORY), _span(SHAPE_NAMES), _span(CEPSTRAL)
 _BAND_ENERGY, _ROLL_OFF, _HARMONICITY = _span(SPECTRAL[:2]), _span(SPECTRAL[2:6]), _SHAPE.stop
-_IS_LEVEL = np.isin(CONTOURS, (ENERGY[_LOUDNESS], ENERGY[_RMS], *CONTOURS[_BAND_ENERGY]))
+_IS_LEVEL = np.isin(CONTOURS, (ENERGY[_LOUDNESS], ENERGY[RMS], *CONTOURS[_BAND_ENERGY]))
 
 
 def spectral_contours(signal: F32, length: int, shift: int) -> F32:
@@ -60,7 +60,7 @@ def spectral_contours(signal: F32, length: int, shift: int) -> F32:
         out = contours[numbers]
         frames = np.array(block, order="C")
         _remove_offsets(frames)
-        out[:, _RMS : _CROSSINGS + 1] = rms_and_crossings(frames)
+        out[:, RMS : _CROSSINGS + 1] = rms_and_crossings(frames)
         power = analyser.power(frames)
         bands = power @ analyser.bank
         loudness = analyser.loudness(bands)
@@ -72,7 +72,7 @@ def spectral_contours(signal: F32, length: int, shift: int) -> F32:
         out[:, _SHAPE] = analyser.shape(power, loudness, previous)
         out[:, _HARMONICITY] = _harmonicity(power)
         out[:, _CEPSTRAL] = (log_bands - log_bands[:, :1]) @ basis  # the level would only add rounding
-    silent = is_silent(contours[:, _RMS])
+    silent = is_silent(contours[:, RMS])
     contours[silent] = np.where(_IS_LEVEL, 0, np.nan)
     blank_shapes(contours[:, _SHAPE], silent)
     auditory = _rasta(contours[:, _AUDITORY], shift / ANALYSIS_RATE_HZ)
