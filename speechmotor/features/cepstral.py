@@ -9,23 +9,25 @@ from speechmotor.dsp.frames import frame_blocks, frame_count
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import floored_log, inverse_spectra, power_spectra
 from speechmotor.features.analysis import Analysis
+from speechmotor.features.pitch_candidates import HOP
 from speechmotor.features.spans import frames_between, mean
 from speechmotor.schemas.arrays import F32
 from speechmotor.schemas.recording import Interval
 
 _FRAME = 1600  # 100 ms under a Gaussian, which is effectively three periods of 60 Hz
-_SHIFT = 32  # 2 ms
+_SHIFT = 80  # 5 ms. Under so long a window, Praat's 2 ms step costs 2.5 times as much and moves CPPS 0.04 dB
 _PRE_EMPHASIS = np.float32(np.exp(-2 * np.pi * 50 / ANALYSIS_RATE_HZ))
 _BINS = 501  # up to 5 kHz. Their cepstrum is that of the sound at 10 kHz: one quefrency every 0.1 ms
 _PEAK_FIRST, _PEAK_STOP = 31, 167  # 330 Hz to 60 Hz
 _TREND_FIRST = 10  # 1 ms
 _FLOOR_DB = 140  # the precision of float32
 
-# Means over 10 ms and over 1 ms of the cepstrogram, taken as linear between its points.
-_TIME_WEIGHTS = np.array([1, 7, 8, 8, 8, 7, 1], np.float32) / 40
+# Praat's means over 10 ms and 1 ms take the cepstrogram as linear between its points. The weights in time
+# have the same variance as that mean, 9 square milliseconds.
+_TIME_WEIGHTS = np.array([0.18, 0.64, 0.18], np.float32)
 _QUEFRENCY_WEIGHTS = np.array([1, *[2] * 9, 1], np.float32) / 20
-_STRIDE = 5  # after smoothing over 10 ms, one value to a pitch frame loses nothing
-_BLOCK = 64  # smoothed frames at a time
+_STRIDE = HOP // _SHIFT  # after smoothing over 10 ms, one value to a pitch frame loses nothing
+_BLOCK = 128  # smoothed frames at a time
 
 
 def cpps(analysis: Analysis, span: Interval) -> float:
@@ -38,13 +40,12 @@ def cpps(analysis: Analysis, span: Interval) -> float:
 def prominence(analysis: Analysis) -> F32:
     """The smoothed prominence of each pitch frame, in dB. NaN in digital silence and 60 ms from either end."""
     signal = analysis.signal
-    hop = _STRIDE * _SHIFT
     reach = (_FRAME + (len(_TIME_WEIGHTS) - 1) * _SHIFT) // 2
-    prominence_db = np.full(frame_count(len(signal), _FRAME, hop, centred=True), np.nan, np.float32)
-    stop = (len(signal) - reach) // hop + 1
-    for first in range(reach // hop + 1, stop, _BLOCK):
+    prominence_db = np.full(frame_count(len(signal), _FRAME, HOP, centred=True), np.nan, np.float32)
+    stop = (len(signal) - reach) // HOP + 1
+    for first in range(reach // HOP + 1, stop, _BLOCK):
         last = min(first + _BLOCK, stop) - 1
-        piece = signal[first * hop - reach - 1 : last * hop + reach]  # pre-emphasis takes one sample
+        piece = signal[first * HOP - reach - 1 : last * HOP + reach]  # pre-emphasis takes one sample
         prominence_db[first : last + 1] = _prominence_db(_smoothed_db(_power_cepstra(piece)))
     return prominence_db
 

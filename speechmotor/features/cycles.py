@@ -7,7 +7,8 @@ import numpy as np
 from speechmotor.dsp.compiled import kernel
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
-from speechmotor.features.pitch import FRAME_STEP_S, checked_signal, pitch
+from speechmotor.features.pitch import checked_signal, pitch
+from speechmotor.features.pitch_candidates import HOP
 from speechmotor.schemas.arrays import F32, F64
 
 _SEARCH = 0.15  # how far a period may lie from the pitch track's, as a share of it
@@ -41,14 +42,13 @@ def cycles(analysis: Analysis) -> Cycles:
 
 def mark_cycles(signal: F32, f0_hz: F32) -> Cycles:
     """The cycles of a 16 kHz signal, wherever its pitch track is voiced."""
-    hop = FRAME_STEP_S * ANALYSIS_RATE_HZ
-    marks = _mark(checked_signal(signal), np.float32(ANALYSIS_RATE_HZ) / f0_hz, hop)
+    marks = _mark(checked_signal(signal), np.float32(ANALYSIS_RATE_HZ) / f0_hz, HOP)
     time, amplitude, period, growth, match = marks.T.copy()
     return Cycles(time / ANALYSIS_RATE_HZ, amplitude, period / ANALYSIS_RATE_HZ, growth, match)
 
 
 @kernel
-def _mark(signal: F32, periods: F32, hop: float) -> F64:
+def _mark(signal: F32, periods: F32, hop: int) -> F64:
     """Pulses x the fields of `Cycles`, with times in samples."""
     longest = turns = 1.0
     for period in periods:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from speechmotor.dsp.compiled import kernel
 from speechmotor.dsp.frames import padded_slice
-from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.linear_prediction import inverse_filters
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
+from speechmotor.features.pitch_candidates import HOP
 from speechmotor.schemas.arrays import F32, F64, Ints
 
 # Seven resonances under 6 kHz are enough for the longest vocal tract. What a shorter one leaves over is
@@ -44,9 +44,9 @@ def formants(analysis: Analysis) -> F32:
 
 
 def _tract_filters(signal: F32, frames: Ints, f0_hz: F32) -> F64:
-    hop, slow_hop = round(FRAME_STEP_S * ANALYSIS_RATE_HZ), round(FRAME_STEP_S * _RATE_HZ)
+    slow_hop = round(FRAME_STEP_S * _RATE_HZ)
     taps = _decimator()
-    piece = padded_slice(signal, (int(frames[0]) - 2) * hop - 4, (int(frames[-1]) + 2) * hop + len(taps))
+    piece = padded_slice(signal, (int(frames[0]) - 2) * HOP - 4, (int(frames[-1]) + 2) * HOP + len(taps))
     slow = (sliding_window_view(piece, len(taps))[::4] @ taps).reshape(-1)
     starts = (frames - frames[0] + 2) * slow_hop - (_LENGTH + _ORDER) // 2
     emphasised = slow[1:] - _PRE_EMPHASIS * slow[:-1]

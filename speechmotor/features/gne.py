@@ -9,7 +9,7 @@ from scipy import fft
 
 from speechmotor.dsp.frames import window
 from speechmotor.features.linear_prediction import inverse_filters
-from speechmotor.features.spans import mean
+from speechmotor.features.spans import covering, mean
 from speechmotor.schemas.arrays import F32
 
 _ORDER = 18
@@ -23,11 +23,11 @@ _EDGE_POINTS = 20  # the transform joins a segment's ends, and the click is comm
 
 
 def gne(sound: F32) -> float:
-    """The mean over half-overlapping segments of a 16 kHz sound. NaN for silence, or under 252 ms."""
+    """The mean over segments of a 16 kHz sound. NaN for silence, or under 252 ms."""
     length = _SEGMENT + _ORDER
     if len(sound) < length:
         return np.nan
-    starts = np.linspace(0, len(sound) - length, -(-2 * len(sound) // length) - 1).astype(np.int64)
+    starts = covering(len(sound), length, _SEGMENT)
     return mean(np.array([_of_segment(sound[start : start + length]) for start in starts], np.float32))
 
 

@@ -1,11 +1,11 @@
-"""Summing up a contour of the pitch frames over a stretch of time."""
+"""Taking a stretch of a contour, and summing it up."""
 
 from math import ceil, floor
 
 import numpy as np
 
 from speechmotor.features.pitch import FRAME_STEP_S
-from speechmotor.schemas.arrays import F32
+from speechmotor.schemas.arrays import F32, F64, Ints
 
 _ROUNDING = 1e-6  # of a frame: a time that lies on a frame's centre includes it
 
@@ -16,7 +16,12 @@ def frames_between(start_s: float, end_s: float) -> slice:
     return slice(first, max(first, floor(end_s / FRAME_STEP_S + _ROUNDING) + 1))
 
 
-def mean(contour: F32) -> float:
+def covering(total: int, length: int, step: int) -> Ints:
+    """The starts of evenly spaced segments that cover `total` points and are at most `step` apart."""
+    return np.linspace(0, total - length, ceil((total - length) / step) + 1).astype(np.int64)
+
+
+def mean(contour: F32 | F64) -> float:
     """Of the values that are not NaN. Unlike np.nanmean, NaN without a warning where there are none."""
     values = contour[~np.isnan(contour)]
     return float(values.mean(dtype=np.float64)) if len(values) else np.nan

@@ -7,10 +7,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from speechmotor.dsp.frames import window
 from speechmotor.dsp.spectra import bin_frequencies_hz, power_spectra
+from speechmotor.features.spans import covering
 from speechmotor.schemas.arrays import F32, F64, Mask
 
 _RATE_HZ = 200
-_LOWEST_HZ, _HIGHEST_HZ = 1.9, 15.1  # a tremor on the limit of the range is still found
+_LOWEST_HZ, _HIGHEST_HZ = 2.0, 15.0
+_MARGIN_HZ = 0.11  # so that a tremor on a limit of the range is still found
 _SHORTEST_S = 0.8  # of cycles: a vowel of 1 s, less its onset and offset
 _SEGMENT = 2 * _RATE_HZ
 _SIZE = 4000  # 0.05 Hz a bin
@@ -34,7 +36,7 @@ def tremor(time_s: F64, values: F64) -> Tremor:
         return Tremor(np.nan, np.nan)
     power = _modulation_power(time_s, values)
     spectrum, rates_hz = power.mean(axis=0), bin_frequencies_hz(_SIZE, _RATE_HZ)[: power.shape[1]]
-    in_range = (rates_hz >= _LOWEST_HZ) & (rates_hz <= _HIGHEST_HZ)
+    in_range = (rates_hz > _LOWEST_HZ - _MARGIN_HZ) & (rates_hz < _HIGHEST_HZ + _MARGIN_HZ)
     # A slow drift is strongest at the low end of the range, but has no peak there.
     peaks = np.flatnonzero(
         in_range & (spectrum >= np.roll(spectrum, 1)) & (spectrum >= np.roll(spectrum, -1))
@@ -43,11 +45,13 @@ def tremor(time_s: F64, values: F64) -> Tremor:
         return Tremor(np.nan, float(100 * np.sqrt(spectrum[in_range].min())))
     peak = peaks[spectrum[peaks].argmax()]
     near = in_range & (np.abs(rates_hz - rates_hz[peak]) <= _WANDER_HZ)
-    depth = float(np.sqrt(power[:, near].max(axis=1).mean()))
+    # Straight lines between the cycles flatten a modulation that is fast for the voice.
+    flattening = np.sinc(rates_hz[peak] * np.median(gaps_s)) ** 2
+    depth = float(np.sqrt(power[:, near].max(axis=1).mean()) / flattening)
     stands_out = depth > _LEAST_DEPTH and spectrum[peak] > _LEAST_PROMINENCE**2 * np.median(
         spectrum[in_range]
     )
-    return Tremor(float(rates_hz[peak]) if stands_out else np.nan, 100 * depth)
+    return Tremor(float(rates_hz[peak].clip(_LOWEST_HZ, _HIGHEST_HZ)) if stands_out else np.nan, 100 * depth)
 
 
 def _modulation_power(time_s: F64, values: F64) -> F32:
@@ -56,7 +60,7 @@ def _modulation_power(time_s: F64, values: F64) -> F32:
     voiced = np.diff(time_s)[np.searchsorted(time_s[1:-1], grid_s)] <= _LONGEST_CYCLE_S
     contour = np.interp(grid_s, time_s, values)
     length = min(_SEGMENT, len(contour))
-    starts = np.linspace(0, len(contour) - length, -(-2 * len(contour) // length) - 1).astype(np.int64)
+    starts = covering(len(contour), length, _SEGMENT // 2)
     counts = sliding_window_view(voiced, length)[starts].sum(axis=1)
     taper, rows = window("hann", length), []
     for start in starts[2 * counts >= counts.max()]:

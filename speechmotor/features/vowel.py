@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.cepstral import cpps
 from speechmotor.features.cycles import cycles
 from speechmotor.features.formants import formants
+from speechmotor.features.glottal import glottal_perturbation
 from speechmotor.features.gne import gne
 from speechmotor.features.harmonic import harmonics
-from speechmotor.features.perturbation import perturbation
+from speechmotor.features.perturbation import Perturbation, perturbation
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
+from speechmotor.features.pitch_candidates import HOP
 from speechmotor.features.spans import frames_between, mean, median
 from speechmotor.features.stability import pitch_period_entropy, voice_breaks
 from speechmotor.features.tremor import tremor
@@ -20,13 +21,13 @@ from speechmotor.schemas.recording import Interval
 # A vowel's onset and offset are left out: their swell and glide are not perturbation or tremor.
 _EDGE_FRAMES = 10
 _EDGE_SHARE = 0.1  # at most, for a short vowel
-_HOP = round(FRAME_STEP_S * ANALYSIS_RATE_HZ)
 
 
 def voice_measures(analysis: Analysis, span: Interval) -> dict[str, float]:
     """The measures that suit any voiced sound, connected speech included."""
     frames = frames_between(span.start_s, span.end_s)
-    return {**_of_voiced_frames(analysis, frames), "cpps": cpps(analysis, span)}
+    cycle_to_cycle = perturbation(analysis.shared(cycles), np.array([span.start_s]), np.array([span.end_s]))
+    return {**_of_voiced_frames(analysis, frames, cycle_to_cycle), "cpps": cpps(analysis, span)}
 
 
 def vowel_measures(analysis: Analysis, span: Interval) -> dict[str, float]:
@@ -34,11 +35,11 @@ def vowel_measures(analysis: Analysis, span: Interval) -> dict[str, float]:
     f0_hz = analysis.shared(pitch).f0_hz
     whole = frames_between(span.start_s, span.end_s)
     steady = _steady_part(f0_hz, whole)
-    sound = analysis.signal[steady.start * _HOP : steady.stop * _HOP]
+    sound = analysis.signal[steady.start * HOP : steady.stop * HOP]
     breaks, break_percent = voice_breaks(f0_hz[whole])
     formants_hz = analysis.shared(formants)[steady]
     return {
-        **_of_voiced_frames(analysis, steady),
+        **_of_voiced_frames(analysis, steady, glottal_perturbation(analysis, steady)),
         "cpps": cpps(analysis, span),
         "gne": gne(sound),
         "pitch_period_entropy": pitch_period_entropy(f0_hz[steady]),
@@ -60,11 +61,9 @@ def _steady_part(f0_hz: F32, frames: slice) -> slice:
     return slice(first + edge, stop - edge)
 
 
-def _of_voiced_frames(analysis: Analysis, frames: slice) -> dict[str, float]:
+def _of_voiced_frames(analysis: Analysis, frames: slice, cycle_to_cycle: Perturbation) -> dict[str, float]:
     f0_hz, model = analysis.shared(pitch).f0_hz[frames], analysis.shared(harmonics)
     semitones = 12 * np.log2(f0_hz[f0_hz > 0], dtype=np.float64)
-    starts_s, ends_s = FRAME_STEP_S * np.array([[frames.start], [frames.stop]])
-    cycle_to_cycle = perturbation(analysis.shared(cycles), starts_s, ends_s)
     return {
         "f0_median": median(f0_hz),
         "f0_sd": float(semitones.std(ddof=1)) if len(semitones) > 1 else np.nan,
