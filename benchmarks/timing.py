@@ -1,7 +1,8 @@
 """What every benchmark shares: where the real recordings are, and how a pair is timed."""
 
 import os
-import time
+import resource
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,11 +35,31 @@ def data_folder() -> Path:
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
-    """The least CPU time of `repeats` calls, on one thread."""
+    """The least CPU time of `repeats` calls on one thread, with that of the processes which they start."""
     times = []
     with threadpool_limits(1):
         for _ in range(repeats):
-            start = time.process_time()
+            start = _cpu_time()
             work()
-            times.append(time.process_time() - start)
+            times.append(_cpu_time() - start)
     return min(times)
+
+
+def _cpu_time() -> float:
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def peak_mb(*, of_children: bool = False) -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN if of_children else resource.RUSAGE_SELF)
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print_row(*["---"] * len(names))

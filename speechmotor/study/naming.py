@@ -47,6 +47,6 @@ def named(files: Files, suffixes: Collection[str], naming: Naming) -> tuple[list
         fields=fields,
         pattern=pattern,
         manifest=Path(manifest) if manifest else None,
-        **({"sheet": sheet} if sheet else {}),
+        sheet=sheet,
         date_order=date_order,
     )

@@ -41,7 +41,7 @@ def test_files_and_arrays_give_the_same_values_also_through_the_csv(study, files
     table = study.features("compare", out=tmp_path / "f.csv")
     direct = FEATURE_SETS["compare"].extract(Analysis.of_signal(*soundfile.read(files[1], dtype="float32")))
     np.testing.assert_array_equal(table.iloc[1, 4:].to_numpy(np.float32), direct.values)
-    written = pd.read_csv(tmp_path / "f.csv", float_precision="round_trip")
+    written = pd.read_csv(tmp_path / "f.csv")
     assert list(written.columns) == ["subject", "session", "task", "run", *direct.columns.name]
     np.testing.assert_array_equal(written.iloc[1, 4:].to_numpy(np.float32), direct.values)
 

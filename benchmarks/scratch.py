@@ -1,0 +1,48 @@
+"""Simulated studies and whole commands, for the benchmarks that need them."""
+
+import atexit
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def scratch_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="speechmotor-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+# A process inherits its parent's peak memory, so the command is started by a small one in between.
+_LAUNCHER = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+sys.exit(bool(status))
+"""
+
+
+def python(*arguments: object, folder: Path) -> Cost:
+    """Run Python in a new process, as an installed program runs: with its bytecode cached."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment.pop("SPEECHMOTOR_STORE", None)
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{done.stderr}")
+    return Cost(time.perf_counter() - start, *map(float, done.stdout.split()))
+
+
+def speechmotor(command: str, folder: Path) -> Cost:
+    return python("-m", "speechmotor", *command.split(), folder=folder)
