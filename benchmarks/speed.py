@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.scratch import Cost
 from benchmarks.timing import Race, cpu_seconds, peak_mb, print_header, print_row
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import fft_size
@@ -17,18 +18,24 @@ from speechmotor.schemas.features import FeatureSettings
 
 
 def races() -> dict[str, Callable[[], Race]]:
-    modules = (import_module(f"benchmarks.{path.stem}") for path in sorted(Path(__file__).parent.glob("speed_*.py")))
+    modules = (
+        import_module(f"benchmarks.{path.stem}") for path in sorted(Path(__file__).parent.glob("speed_*.py"))
+    )
     return {name: prepare for module in modules for name, prepare in module.RACES.items()}
 
 
 def run_side(name: str, side: str) -> tuple[tuple[str, str, float, str], float, float]:
     """Each side has a new process, so that its peak memory is its own."""
     race = races()[name]()
-    prepared_mb = peak_mb(of_children=True)
+    commands_mb = []
+
+    def work() -> None:
+        if isinstance(result := getattr(race, side)(), Cost):
+            commands_mb.append(result.peak_mb)
+
     # Our first call loads the compiled kernels. That belongs to start-up, which has rows of its own.
-    seconds = cpu_seconds(getattr(race, side), max(race.repeats, 2) if side == "ours" else race.repeats)
-    children_mb = peak_mb(of_children=True)
-    used_mb = children_mb if children_mb > prepared_mb else peak_mb()
+    seconds = cpu_seconds(work, max(race.repeats, 2) if side == "ours" else race.repeats)
+    used_mb = commands_mb[-1] if commands_mb else peak_mb()
     return (race.work, race.peer, race.target, race.unit), 1000 * seconds / race.amount, used_mb
 
 
@@ -37,7 +44,9 @@ def fft_floor_ms() -> float:
     import scipy.fft
 
     settings = FeatureSettings()
-    frames = np.random.default_rng(0).random((64, fft_size(round(settings.window_s * ANALYSIS_RATE_HZ))), np.float32)
+    frames = np.random.default_rng(0).random(
+        (64, fft_size(round(settings.window_s * ANALYSIS_RATE_HZ))), np.float32
+    )
     seconds = cpu_seconds(lambda: [scipy.fft.rfft(frames) for _ in range(200)], 5)
     return 1000 * seconds / (200 * len(frames) * settings.shift_s)
 
@@ -51,7 +60,9 @@ def main(wanted: list[str]) -> None:
     if unknown := set(wanted) - set(known):
         raise SystemExit(f"There is no row {min(unknown)}. The rows are: {' '.join(known)}")
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    print_header("work", "peer", "CPU ms per", "peer", "ours", "FFT floor", "ratio", "target", "peer MB", "our MB")
+    print_header(
+        "work", "peer", "CPU ms per", "peer", "ours", "FFT floor", "ratio", "target", "peer MB", "our MB"
+    )
     for name in wanted or known:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             ours, theirs = (pool.submit(run_side, name, side) for side in ("ours", "theirs"))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.scratch import python, scratch_folder, speechmotor
+from benchmarks.scratch import Cost, python, scratch_folder, speechmotor
 from benchmarks.timing import Race, data_folder
 from speechmotor import Study
 
@@ -65,10 +65,10 @@ def predict(*, cached: bool) -> Race:
     (folder / "peer.pickle").write_bytes(pickle.dumps(model))
     subject, files = manifest["subject"].iloc[-1], manifest["file"][-5:]
 
-    def ours() -> None:
+    def ours() -> Cost:
         if not cached:
             shutil.rmtree(folder / "study" / "features" / subject)
-        speechmotor(f"predict --model model.h5 --subject {subject}", folder)
+        return speechmotor(f"predict --model model.h5 --subject {subject}", folder)
 
     return Race(
         f"`predict`, one session, new process, features {'cached' if cached else 'computed'}",

@@ -1,0 +1,8 @@
+"""Every table of docs/benchmarks.md. `python -m benchmarks`."""
+
+from benchmarks import scale, speed
+
+if __name__ == "__main__":
+    speed.main([])
+    for table in scale.TABLES.values():
+        table()
