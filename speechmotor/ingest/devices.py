@@ -1,6 +1,7 @@
 """The articulographs that can be read. A file is recognised by its content, whatever its name."""
 
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 from speechmotor.ingest import carstens, mview, wave_layouts
 from speechmotor.ingest.audio import read_audio
 from speechmotor.ingest.channels import require_within_limits
+from speechmotor.ingest.mat_file import is_mat
 from speechmotor.ingest.numeric_table import Table, find_table
 from speechmotor.ingest.source import opened
 from speechmotor.ingest.wave import read_wave
@@ -106,7 +108,7 @@ ADAPTERS = (
     ),
     Adapter(
         "mview",
-        lambda file: mview.is_mat(file.start),
+        lambda file: is_mat(file.start),
         lambda file: DeviceFile(*mview.read_mview(file.path, file.channel)),
     ),
     Adapter(
@@ -166,8 +168,9 @@ def _why_unknown(file: Candidate) -> str:
         return "this is a workbook or an archive. Pass the export itself, or save the sheet as text."
     if file.path.suffix.lower() == ".wco":
         return "this holds WaveFront's settings. Pass the .tsv file of that name."
-    if file.is_table(lambda table: True):
-        finding = f"its {file.table.width} columns are not those of an articulograph's export"
+    # A file that begins as plain text gets the text reader's own refusal, if there is one.
+    if re.match(rb"[\t\r\n -~]{32}", file.start) and (table := find_table(file.path)):
+        finding = f"its {table.width} columns are not those of an articulograph's export"
     else:
         finding = "it has no rows of samples, so it is cut short or not an articulograph's file"
     return f"{finding}. The formats are: {'; '.join(adapter.title for adapter in ADAPTERS)}."

@@ -1,8 +1,6 @@
 """mview: a MATLAB struct array of named signals, with the sound and its labels among them."""
 
-import io
 import logging
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,21 +9,16 @@ import numpy as np
 
 from speechmotor.ingest.audio import audio_from_samples
 from speechmotor.ingest.channels import MAX_COORDINATE_MM, listed, mask_unmeasured, require_within_limits
-from speechmotor.ingest.source import read_bytes, source_of
+from speechmotor.ingest.mat_file import read_mat
+from speechmotor.ingest.source import source_of
 from speechmotor.schemas.audio import Audio
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.motion import RawMotion
 from speechmotor.schemas.recording import Annotations, Interval
 
-MAX_MAT_MB = 1_000
-
 Struct = dict[str, Any]
 
 _logger = logging.getLogger(__name__)
-
-
-def is_mat(start: bytes) -> bool:
-    return start.startswith(b"MATLAB ")
 
 
 def read_mview(path: Path, channel: int | None) -> tuple[RawMotion, Audio | None, Annotations | None]:
@@ -71,17 +64,7 @@ def read_mview(path: Path, channel: int | None) -> tuple[RawMotion, Audio | None
 
 def _signals(path: Path) -> dict[str, Struct]:
     """The elements that have a name, a rate and samples, by name."""
-    from scipy.io import loadmat
-
-    data = read_bytes(path, limit_mb=MAX_MAT_MB)
-    if data.startswith(b"MATLAB 7.3"):
-        raise InputError(f"{path}: this is a MATLAB 7.3 file. Save it again with `save(..., '-v7')`.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            variables = loadmat(io.BytesIO(data), simplify_cells=True)
-    except Exception as error:  # scipy reports damage with whichever exception it happens to cause
-        raise InputError(f"{path}: this MATLAB file is damaged or cut short. Copy it again.") from error
-    arrays = [[item for item in _structs(value) if _is_signal(item)] for value in variables.values()]
+    arrays = [[item for item in _structs(value) if _is_signal(item)] for value in read_mat(path).values()]
     recordings = [array for array in arrays if array]
     if len(recordings) != 1:
         raise InputError(

@@ -14,10 +14,10 @@ from speechmotor.ingest.text import delimited_rows, number, open_text, separator
 from speechmotor.schemas.arrays import F64, Ints
 from speechmotor.schemas.errors import InputError
 
-# What a cell that is no number reads as. An empty cell, `nan` and `n/a` read as NaN.
+# What a cell that is no number reads as. An empty cell, `nan`, `n/a` and `inf` read as NaN.
 OK = np.inf  # the words `OK` and `Good`
 WORD = -np.inf
-_MALFORMED = -1.25e308  # begins like a number, as `1.234.567` and `03.Feb` do
+_MALFORMED = -1.25e308  # holds digits, as `1.234.567`, `03.Feb` and `(4.5)` do
 
 _MAX_LINE_CHARACTERS = 1 << 15
 _MAX_TITLE_LINES = 200
@@ -26,8 +26,9 @@ _CHARACTERS_AT_ONCE = 1 << 18
 _ROWS_AT_ONCE = 1024
 _POWERS_OF_TEN = 10.0 ** np.arange(-60, 61)
 _NEWLINE, _SPACE, _QUOTE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _SLASH, _ZERO, _NINE = b'\n "#+,-./09'
-_A, _D, _E, _G, _K, _N, _O = b"adegkno"
+_A, _D, _E, _G, _I, _K, _N, _O = b"adegikno"
 _LOWER_CASE = 32
+_LAST_ASCII = 127
 
 _logger = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def find_table(path: Path) -> Table | None:
             if _holds_data(row):
                 following = [_cells(other, separator, path) for other in islice(lines, 2)]
                 headers = [_cells(other, separator, path) for other in above]
-                header = max(reversed(headers), key=lambda cells: sum(map(bool, cells)), default=[])
+                header = max(reversed(headers), key=lambda cells: len(set(cells)), default=[])
                 return Table(path, separator, header, [row, *filter(_holds_data, following)], len(above))
             above.append(line)
     return None
@@ -160,7 +161,6 @@ def _parse(
             if byte == _MINUS or byte == _PLUS:  # noqa: SIM109
                 at += one
                 byte = data[at]
-            start = at
             mantissa = digits = exponent = 0
             while _ZERO <= byte <= _NINE:
                 if digits < 18:
@@ -192,14 +192,15 @@ def _parse(
                 exponent += direction * power
                 byte = data[at]
             letters = 0
-            first = byte
+            word = at
             while byte != _NEWLINE and (quoted or byte != separator):
                 quoted ^= byte == _QUOTE
                 letters += byte != _SPACE and byte != _QUOTE
+                digits += _ZERO <= byte <= _NINE or byte > _LAST_ASCII
                 at += one
                 byte = data[at]
             if letters:
-                value = _word(data, start, letters, first, digits)
+                value = _word(data, word, letters, digits)
                 numbers += np.isnan(value)
             elif digits:
                 value = sign * mantissa * _POWERS_OF_TEN[min(max(exponent, -60), 60) + 60]
@@ -223,18 +224,17 @@ def _parse(
 
 
 @kernel
-def _word(data: NDArray[np.uint8], start: np.uint64, letters: int, first: int, digits: int) -> float:
-    """The value of a cell with `letters` characters after any digits, of which `first` is the first."""
-    if first == _HASH:  # `#N/A` from Excel, `1.#QNAN` from old C libraries
+def _word(data: NDArray[np.uint8], at: np.uint64, letters: int, digits: int) -> float:
+    """The value of a cell whose `letters` begin at `at`, after any number."""
+    if data[at] == _HASH:  # `#N/A` from Excel, `1.#QNAN` from old C libraries
         return np.nan
     if digits:
         return _MALFORMED
-    first |= _LOWER_CASE
-    second = data[start + np.uint64(1)] | _LOWER_CASE
-    if first == _N and second in (_A, _SLASH):
+    first, second = data[at] | _LOWER_CASE, data[at + np.uint64(1)] | _LOWER_CASE
+    if (first == _N and second in (_A, _SLASH)) or (first == _I and second == _N):
         return np.nan
     if letters == 2 and first == _O and second == _K:
         return OK
-    if letters == 4 and first == _G and data[start + np.uint64(3)] | _LOWER_CASE == _D:
+    if letters == 4 and first == _G and data[at + np.uint64(3)] | _LOWER_CASE == _D:
         return OK
     return WORD

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from speechmotor.schemas.arrays import F32
+from speechmotor.schemas.arrays import F32, F64
 from speechmotor.schemas.motion import Channel, RawMotion
+
+Floats = TypeVar("Floats", F32, F64)
 
 _SURVEY_SAMPLES = 500
 
@@ -51,7 +54,7 @@ def surveyed(raw: RawMotion) -> RawMotion:
     )
 
 
-def typical(tracks: F32) -> F32:
+def typical(tracks: Floats) -> Floats:
     """The median over the valid samples of ... x samples x axes. NaN where there are none."""
     ordered = np.sort(tracks, axis=-2)  # NaN comes last
     middle = np.count_nonzero(~np.isnan(ordered), axis=-2, keepdims=True) // 2

@@ -10,6 +10,7 @@ from speechmotor.dsp.compiled import kernel
 from speechmotor.ingest.channels import MAX_COORDINATE_MM, MAX_HOURS, GrowingChannels, require_within_limits
 from speechmotor.ingest.numeric_table import Table, row_blocks
 from speechmotor.ingest.source import source_of
+from speechmotor.ingest.tracks import typical
 from speechmotor.ingest.wave_layouts import Layout
 from speechmotor.schemas.arrays import F32, F64, Ints, Mask
 from speechmotor.schemas.errors import InputError
@@ -56,13 +57,15 @@ def _read_columns(table: Table, layout: Layout) -> tuple[F64, F64, dict[str, F32
     sensors = layout.sensors
     channels = [sensor.channel for sensor in sensors]
     columns = np.array([(*sensor.values, sensor.status, sensor.counter) for sensor in sensors], np.int64)
-    ids = np.array([sensor.id for sensor in sensors], np.float64)
+    ids = np.full(len(sensors), np.nan)
     clock_columns = [layout.time, *{sensor.unit: sensor.counter for sensor in sensors}.values()]
     # A 6D sensor takes both channel numbers of its port.
     fills_port = np.array([channel % 2 == 1 and channel + 1 not in channels for channel in channels])
     positions_mm, quaternions = GrowingChannels(table.path, channels), GrowingChannels(table.path, channels)
     clocks = [np.empty((0, len(clock_columns)))]
-    for rows in row_blocks(table, layout.width, numeric=np.append(columns[:, :7], layout.time)):
+    for rows in row_blocks(table, layout.width, numeric=np.append(columns[:, :7], clock_columns)):
+        if layout.format == "wave-a" and len(clocks) == 1 and len(rows):  # the very first rows may be junk
+            ids = typical(rows[:, columns[:, 8]])
         places = np.empty((len(sensors), len(rows), 3), np.float32)
         turns = np.empty((len(sensors), len(rows), 4), np.float32)
         live, rolls = np.zeros((2, len(sensors)), np.bool_)
@@ -93,7 +96,7 @@ def _gather(
     for index in range(len(rows)):
         for sensor in range(len(columns)):
             status = rows[index, columns[sensor, 7]]
-            valid = status == np.inf or not (status == -np.inf or status >= _FIRST_FAULT_STATUS)  # OK, a word
+            valid = status == np.inf or 0 <= status < _FIRST_FAULT_STATUS  # the word OK reads as infinity
             # Another Id shows that the row has lost or gained cells.
             valid &= np.isnan(ids[sensor]) or rows[index, columns[sensor, 8]] == ids[sensor]
             size = norm = 0.0
@@ -160,7 +163,7 @@ def _join_on_frame(first: F64, other: F64, rate_hz: float) -> tuple[Ints, int] |
     if len(counted) < 2 or (np.diff(other[counted]) < 0).any():
         return None
     step = np.median(np.diff(other[counted]))
-    offset = round(np.median(other[counted] - first[counted]) / step) if step >= 1 else 0
+    offset = round(np.median(other[counted] - first[counted]) / step) if step > 1e-6 else 0
     if not 0 < abs(offset) <= _MAX_UNIT_OFFSET_S * rate_hz:
         return None
     rows = counted[np.searchsorted(other[counted], first - step / 2).clip(max=len(counted) - 1)]

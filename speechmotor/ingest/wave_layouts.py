@@ -23,7 +23,6 @@ class SensorColumns:
     values: tuple[int, ...]  # the columns of x, y, z, q0, qx, qy and qz
     status: int
     counter: int  # the column of the Id in layout A, of the Frame in layout B
-    id: float | None = None  # what the Id must read in every row
     unit: int = 0  # the control unit's place from the left
 
 
@@ -73,7 +72,7 @@ def layout_a(table: Table) -> Layout:
             channel = sensors[-1].channel + 1 if sensors else 1
         else:  # a note or an added column to the right of the sensors
             break
-        sensors.append(SensorColumns(channel, tuple(range(start + 2, start + 9)), start + 1, start, id))
+        sensors.append(SensorColumns(channel, tuple(range(start + 2, start + 9)), start + 1, start))
     return _checked(table, Layout("wave-a", time, tuple(sensors)))
 
 

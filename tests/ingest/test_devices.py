@@ -24,7 +24,7 @@ RATE_HZ = 200
 TIME_S = np.arange(40) / RATE_HZ
 # Channel 1 moves, channel 2 is dead, and channel 3 lacks one sample.
 TRACKS_MM = np.full((40, 3, 3), np.nan)
-TRACKS_MM[:, 0] = np.round([12.5, -3.25, 7] + np.outer(np.sin(30 * TIME_S), [1, 2, 3]), 3)
+TRACKS_MM[:, 0] = np.round(np.array([12.5, -3.25, 7]) + np.outer(np.sin(30 * TIME_S), [1, 2, 3]), 3)
 TRACKS_MM[np.arange(40) != 7, 2] = [-20.125, 4, -9.5]
 SOUND = 0.1 * np.sin(np.arange(3200) / 9)
 
@@ -178,7 +178,8 @@ def test_a_damaged_file_is_read_or_refused_by_name(write, tmp_path_factory, cut,
         (b"", "is empty"),
         (b"subject,score\n1,2\n", "no rows of samples"),
         (b"AudioTime[s]\tMeasId\tWavId\tSensor 1 Id\n", "no rows of samples"),
-        (b"0.5,1.5,2.5,3.5,4.5,5.5\n", "6 columns"),
+        (b"0.5,1.5,2.5,3.5,4.5,5.5\n" * 2, "6 columns"),
+        (b"0.5,1.5,2.5,3.5,4.5,5.5\n" * 2 + bytes(9), "not text"),
         (bytes(range(256)) * 20, "not an articulograph's"),
         (b"RIFF" + bytes(2000), "this is sound"),
         (b"AG50xDATA_V003\n00004096\nNumberOfCh", "header is damaged"),
@@ -233,6 +234,14 @@ def test_mview_gives_names_and_words(path):
     mview(path, ("UL", "TT", "LL"), sound=True)
     assert read_motion(path).annotations == {"words": (Interval(0, 0.05, "THE"), Interval(0.05, 0.2, "END"))}
     assert 'upper_lip = "UL"' in inspect_file(path).sensor_map
+
+
+def test_a_mat_file_that_would_crash_scipy_is_refused(path):
+    mview(path)
+    doubles = np.array([9, 40 * 6 * 8], "<u4").tobytes()  # the type and size of a sensor's samples
+    path.write_bytes(path.read_bytes().replace(doubles, b"\xc8" + doubles[1:]))
+    with pytest.raises(InputError, match="damaged"):
+        read_motion(path)
 
 
 def test_more_than_the_limits_is_refused_before_reading(path):

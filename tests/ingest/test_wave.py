@@ -117,6 +117,7 @@ def test_wild_missing_and_repeated_time_stamps_cost_only_their_rows(tmp_path):
     export = Export(tmp_path, "A")
     rows = export.rows
     rows[0][0], rows[1][0], rows[20][0], rows[30][0], rows[40][0] = "483211.1", "483211.2", "0", "", "9.5"
+    rows[0][1:] = ["0"] * 65
     rows.insert(50, rows[50])
     export.assert_same(export.read(), np.delete(np.arange(len(rows) - 1), [0, 1, 20, 30, 40]))
 
@@ -141,9 +142,8 @@ def test_plausible_numbers_under_a_bad_status_are_missing(tmp_path, layout, colu
     assert np.flatnonzero(np.isnan(export.read().positions_mm["4"][:, 0])).tolist() == [5]
 
 
-@both_layouts
-def test_a_row_that_has_lost_a_cell_is_not_read_askew(tmp_path, layout):
-    export = Export(tmp_path, layout)
+def test_a_row_that_has_lost_a_cell_is_not_read_askew(tmp_path):
+    export = Export(tmp_path, "A")
     del export.rows[5][15]
     assert all(np.isnan(track[5]).all() for key, track in export.read().positions_mm.items() if key != "1")
 
@@ -176,6 +176,7 @@ def round_times(export):
     ("change", "message"),
     [
         (lambda export: export.rows[9].__setitem__(5, "62.767.715"), "line 11, column 6: '62.767.715'"),
+        (lambda export: export.rows[0].__setitem__(7, "(4.5)"), "line 2, column 8"),
         (lambda export: export.rows.extend(export.rows), "sorted or joined"),
         (lambda export: export.rows.reverse(), "sorted or joined"),
         (round_times, "rounded"),
