@@ -60,15 +60,15 @@ def harmonic_contours(signal: F32, f0_hz: F32 | None = None, *, periods: int = P
     contours = np.full((4, len(f0_hz)), np.nan, np.float32)
     if (f0_hz > 0).any():
         phase = Phase.of(f0_hz)
-        starts = phase.window_starts(periods, len(signal))
-        sizes = np.where(np.isnan(starts), 0, _sizes(phase))
+        sizes = _sizes(phase)
+        starts = phase.window_starts(periods, sizes, len(signal))
+        sizes[np.isnan(starts)] = 0
         for size in _SIZES.tolist():
             alike, step = np.flatnonzero(sizes == size), max(1, 2 * BLOCK_VALUES // (periods * size))
             for first in range(0, len(alike), step):
                 block = alike[first : first + step]
-                firsts = np.rint(starts[block] * size).astype(np.int64)
-                fit = fit_periods(phase.resample(signal, firsts, periods, size))
-                contours[:, phase.voiced[block]] = _measures(fit, phase, firsts)
+                fit = fit_periods(phase.resample(signal, starts[block], periods, size))
+                contours[:, phase.voiced[block]] = _measures(fit, phase, starts[block])
     return HarmonicContours(*contours)
 
 
@@ -81,20 +81,19 @@ def harmonic_frame(
         return None
     phase = Phase.of(f0_hz)
     nearest = np.abs(phase.voiced * FRAME_STEP_S - time_s).argmin()
-    start, size = phase.window_starts(periods, len(signal))[nearest], int(_sizes(phase)[nearest])
-    if np.isnan(start):
+    sizes = _sizes(phase)
+    starts, size = phase.window_starts(periods, sizes, len(signal))[[nearest]], int(sizes[nearest])
+    if np.isnan(starts[0]):
         return None
-    firsts = np.array([round(start * size)])
-    fit = fit_periods(phase.resample(signal, firsts, periods, size))
-    constant = fit_periods(fit.observed, bases=1)
+    fit = fit_periods(phase.resample(signal, starts, periods, size))
     return HarmonicFrame(
-        phase.time_s((firsts + np.arange(periods * size)) / size),
+        phase.time_s(starts + np.arange(periods * size) / size),
         fit.observed.ravel(),
         fit.fitted.ravel(),
-        constant.fitted.ravel(),
+        fit.constant.fitted.ravel(),
         fit.envelopes()[0],
-        constant.envelopes(1).ravel(),
-        *(float(measure[0]) for measure in _measures(fit, phase, firsts)),
+        np.abs(fit.constant.amplitudes[0, 0, 1:]),
+        *(float(measure[0]) for measure in _measures(fit, phase, starts)),
     )
 
 
@@ -119,7 +118,7 @@ def _sizes(phase: Phase) -> Ints:
     return _SIZES[np.searchsorted(_SIZES[:-1], 1 / phase.rate[phase.voiced])]
 
 
-def _measures(fit: HarmonicFit, phase: Phase, firsts: Ints) -> tuple[F32, F32, F32, F32]:
-    periods_s = np.diff(phase.time_s(firsts[:, None] / fit.observed.shape[2] + fit.matches()))
+def _measures(fit: HarmonicFit, phase: Phase, starts: F64) -> tuple[F32, F32, F32, F32]:
+    periods_s = np.diff(phase.time_s(starts[:, None] + fit.matches()))
     jitter = periods_s.std(axis=1) / periods_s.mean(axis=1)
     return fit.hnr_db(), fit.h1_h2_db(), fit.shimmer(), jitter.astype(np.float32)

@@ -20,11 +20,11 @@ from speechmotor.schemas.errors import UsageError
 
 BASES = 4
 RIDGE = 1e-3
-HNR_RANGE_DB = (-10.0, 60.0)  # beyond these, the estimate is chance and rounding
+_HNR_RANGE = (0.1, 1e6)  # -10 to 60 dB; beyond that, the estimate is chance and rounding
 _SHIMMER_POINTS = 12
 
 
-def basis_functions(position: F64, count: int = BASES) -> F64:
+def _hann_bases(position: F64, count: int) -> F64:
     """Bases x positions: Hann windows centred evenly from 0 to 1, which sum to 1. A single one is flat."""
     distance = np.abs(position * (count - 1) - np.arange(count)[:, None])
     return np.where(distance < 1, 0.5 + 0.5 * np.cos(np.pi * distance), 0.0)
@@ -34,7 +34,8 @@ class _Solver(NamedTuple):
     """All of the solution that does not depend on the signal."""
 
     psi: F32  # bases x periods x size
-    weights: F32  # the same shape: from the samples at one place in the period to the shapes there
+    coarse_psi: F32  # bases x points: in the middle of equal parts, which is enough for an envelope's SD
+    weights: F32  # like psi: from the samples at one place in the period to the shapes there
     centring: F32  # bases x bases x size: from the shapes' means to the change that leaves only a0 in them
     gram: F32  # bases x bases: the mean over time of psi_i psi_j
     contrasts: F32  # (periods - bases) x periods: orthonormal, and blind to polynomials of `bases` terms
@@ -43,7 +44,7 @@ class _Solver(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _solver(periods: int, size: int, bases: int, ridge: float) -> _Solver:
-    psi = basis_functions(np.arange(periods * size) / (periods * size), bases).reshape(bases, periods, size)
+    psi = _hann_bases(np.arange(periods * size) / (periods * size), bases).reshape(bases, periods, size)
     design = psi.transpose(2, 1, 0)  # size x periods x bases
     inverse = np.linalg.inv(design.mT @ design + 2 * ridge / size * np.eye(bases))
     weights = inverse @ design.mT
@@ -55,6 +56,7 @@ def _solver(periods: int, size: int, bases: int, ridge: float) -> _Solver:
     polynomials = np.linalg.qr(np.vander(np.linspace(-1, 1, periods), bases), mode="complete").Q
     return _Solver(
         psi.astype(np.float32),
+        _hann_bases((np.arange(_SHIMMER_POINTS) + 0.5) / _SHIMMER_POINTS, bases).astype(np.float32),
         np.ascontiguousarray(weights.transpose(1, 2, 0), np.float32),
         np.ascontiguousarray(centring.transpose(1, 2, 0), np.float32),
         gram.astype(np.float32),
@@ -77,15 +79,18 @@ class HarmonicFit:
         _, periods, size = self.observed.shape
         return _solver(periods, size, self.amplitudes.shape[1], self.ridge)
 
-    def envelopes(self, points: int | None = None) -> F32:
-        """Windows x harmonics x time: c_h(t) at every sample, or in the middle of `points` equal parts."""
-        samples = self.observed.shape[1] * self.observed.shape[2]
-        position = np.arange(samples) / samples if points is None else (np.arange(points) + 0.5) / points
-        psi = basis_functions(position, self.amplitudes.shape[1]).astype(np.float32)
-        envelopes: F32 = np.abs(self.amplitudes[:, :, 1:].mT @ psi)
+    def envelopes(self) -> F32:
+        """Windows x harmonics x samples: c_h(t), the magnitude of sum_i psi_i(t) (alpha_ih - j beta_ih)."""
+        psi = self._solver.psi
+        envelopes: F32 = np.abs(self.amplitudes[:, :, 1:].mT @ psi.reshape(len(psi), -1))
         return envelopes
 
     @cached_property
+    def constant(self) -> "HarmonicFit":
+        """The constant-amplitude model of the same windows."""
+        return fit_periods(self.observed, bases=1, ridge=self.ridge)
+
+    @property
     def harmonic_power(self) -> F32:
         """Windows x harmonics: the mean of c_h(t)^2 / 2."""
         return _harmonic_power(self.amplitudes, self._solver.gram)
@@ -103,25 +108,27 @@ class HarmonicFit:
         """The ratio of harmonic to noise power, each corrected for the noise that the fit absorbs."""
         with np.errstate(divide="ignore", invalid="ignore"):
             ratio = self.harmonic_power.sum(axis=1) / self.noise_power - np.float32(self._solver.noise_fitted)
-        return 10 * np.log10(np.clip(ratio, *(10 ** (limit / 10) for limit in HNR_RANGE_DB)))
+        hnr_db: F32 = 10 * np.log10(np.clip(ratio, *_HNR_RANGE))
+        return hnr_db
 
     def h1_h2_db(self) -> F32:
-        """The power of the first harmonic over that of the second. NaN where either is absent."""
-        first, second = self.harmonic_power[:, :2].T
+        """The power of the first harmonic over that of the second. NaN where either is absent.
+
+        From the constant model: envelopes hold four times the noise, which lifts a weak harmonic.
+        """
+        first, second = np.abs(self.constant.amplitudes[:, 0, 1:3].T)
         ratio = np.divide(first, second, out=np.full_like(first, np.nan), where=(first > 0) & (second > 0))
-        return 10 * np.log10(ratio)
+        h1_h2_db: F32 = 20 * np.log10(ratio)
+        return h1_h2_db
 
     def shimmer(self) -> F32:
         """The SD of f(t), the gain that best scales the constant model's harmonics to these envelopes."""
-        constant = fit_periods(self.observed, bases=1, ridge=self.ridge)
-        position = (np.arange(_SHIMMER_POINTS) + 0.5) / _SHIMMER_POINTS
-        psi = basis_functions(position, self.amplitudes.shape[1]).astype(np.float32)
-        return _gain_deviation(self.amplitudes, constant.amplitudes, psi)
+        return _gain_deviation(self.amplitudes, self.constant.amplitudes, self._solver.coarse_psi)
 
     def matches(self) -> F64:
         """Windows x matches: where the fitted signal's middle period recurs, in periods from the start."""
         count, periods, size = self.fitted.shape
-        return _matches(self.fitted.reshape(count, periods * size), size)
+        return _matches(self.fitted.reshape(count, periods * size) - self.amplitudes[:, 0, :1].real, size)
 
 
 def fit_periods(windows: F32, *, bases: int = BASES, ridge: float = RIDGE) -> HarmonicFit:
@@ -231,18 +238,21 @@ def _gain_deviation(amplitudes: C64, constant: C64, psi: F32) -> F32:
                 real = other.real + share * (one.real - other.real)
                 imaginary = other.imag + share * (one.imag - other.imag)
                 gain += steady[h] * np.sqrt(real * real + imaginary * imaginary)
-            total += gain / norm - 1.0
-            squares += (gain / norm - 1.0) ** 2
+            excess = float(gain / norm) - 1.0
+            total, squares = total + excess, squares + excess * excess
         deviation[row] = np.sqrt(abs(squares / points - (total / points) ** 2))
     return deviation
 
 
 @kernel
 def _match(fitted: F32, row: int, template: int, place: int, size: int) -> np.float32:
-    total = np.float32(0)
+    """Normalised, or the peak would lean towards the side on which a pulse enters the window."""
+    product = energy = np.float32(0)
     for m in range(size):
-        total += fitted[row, np.uint64(template + m)] * fitted[row, np.uint64(place + m)]
-    return total
+        sample = fitted[row, np.uint64(place + m)]
+        product += fitted[row, np.uint64(template + m)] * sample
+        energy += sample * sample
+    return np.float32(product / np.sqrt(energy))
 
 
 @kernel
@@ -266,5 +276,5 @@ def _matches(fitted: F32, size: int) -> F64:
                     left, top, right = _match(fitted, row, template, place - 1, size), left, top
             bend = 2 * top - left - right
             shift = 0.5 * (right - left) / bend if bend > abs(right - left) else 0.0
-            matches[row, match] = (place + shift + size / 2) / size
+            matches[row, match] = (place - template + shift + length / 2) / size if top == top else np.nan
     return matches

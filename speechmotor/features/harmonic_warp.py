@@ -41,10 +41,11 @@ class Phase:
         first, last = cycles[starts + edge], cycles[stops - 1 - edge]
         return cls(cycles, rate, voiced, first.repeat(lengths), last.repeat(lengths))
 
-    def window_starts(self, periods: int, samples: int) -> F64:
+    def window_starts(self, periods: int, sizes: Ints, samples: int) -> F64:
         """The phase at which each voiced frame's window starts; NaN if the signal is too short for one.
 
         A window is centred on its frame, but slides to stay inside the voiced stretch and the signal.
+        It starts on a grid of `sizes` steps a period that is the stretch's own, whatever came before it.
         """
         spare = np.minimum(self.run_end - self.run_start - periods, 0) / 2
         starts = np.clip(
@@ -52,18 +53,21 @@ class Phase:
         )
         first = _TAPS / 2 * self.rate[0]
         last = self.cycles[-1] - (_HOP * (len(self.cycles) - 1) - samples + _TAPS) * self.rate[-1] - periods
-        return np.clip(starts, first, last) if first <= last else np.full(len(starts), np.nan)
+        if first > last:
+            return np.full(len(starts), np.nan)
+        steps: F64 = np.rint((np.clip(starts, first, last) - self.run_start) * sizes)
+        return self.run_start + steps / sizes
 
     def time_s(self, cycles: F64) -> F64:
         """When the voice reaches each of these phases."""
         places = _places(self.cycles, self.rate, np.ascontiguousarray(cycles).reshape(-1))
         return places.reshape(cycles.shape) / ANALYSIS_RATE_HZ
 
-    def resample(self, signal: F32, firsts: Ints, periods: int, size: int) -> F32:
-        """Windows x periods x `size` samples. Sample n of a window lies at phase (first + n) / size."""
-        windows = np.empty((len(firsts), periods * size), np.float32)
-        _resample(signal, self.cycles, self.rate, firsts, size, _sinc_table(), windows)
-        return windows.reshape(len(firsts), periods, size)
+    def resample(self, signal: F32, starts: F64, periods: int, size: int) -> F32:
+        """Windows x periods x `size` samples. Sample n of a window lies at phase start + n / size."""
+        windows = np.empty((len(starts), periods * size), np.float32)
+        _resample(signal, self.cycles, self.rate, starts, size, _sinc_table(), windows)
+        return windows.reshape(len(starts), periods, size)
 
 
 @cache
@@ -102,22 +106,23 @@ def _places(cycles: F64, rate: F64, phases: F64) -> F64:
 
 
 @kernel
-def _resample(signal: F32, cycles: F64, rate: F64, firsts: Ints, size: int, sinc: F32, windows: F32) -> None:
-    """Windows lie on one grid of phases, so each takes from the one before it the samples that they share."""
+def _resample(signal: F32, cycles: F64, rate: F64, starts: F64, size: int, sinc: F32, windows: F32) -> None:
+    """A window on the same grid of phases as the one before it takes from it the samples that they share."""
     length = windows.shape[1]
     places = np.empty(length)
-    for row in range(len(firsts)):
-        moved = firsts[row] - firsts[row - 1] if row else length
-        shared = length - moved if 0 <= moved < length else 0
+    for row in range(len(starts)):
+        moved = (starts[row] - starts[row - 1]) * size if row else -1.0
+        on_grid = 0 <= moved < length and abs(moved - np.rint(moved)) < 1e-5
+        shared = length - int(np.rint(moved)) if on_grid else 0
         window, previous = windows[row], windows[row - 1, length - shared :]
         for n in range(shared):
             window[n] = previous[n]
         done = shared
-        frame = _frame_before(cycles, (firsts[row] + done) / size)
+        frame = _frame_before(cycles, starts[row] + done / size)
         while done < length:
-            stop = int(np.ceil(cycles[frame + 1] * size)) - firsts[row]
+            stop = int(np.ceil((cycles[frame + 1] - starts[row]) * size))
             stop = length if frame + 2 == len(cycles) else max(min(stop, length), done)
-            ahead, now, then = firsts[row] / size - cycles[frame], rate[frame], rate[frame + 1]
+            ahead, now, then = starts[row] - cycles[frame], rate[frame], rate[frame + 1]
             for n in range(done, stop):
                 places[np.uint64(n)] = _place(frame, ahead + n / size, now, then)
             done, frame = stop, frame + 1

@@ -45,7 +45,7 @@ def extract(analysis: Analysis) -> FeatureVector:
     voiced, spectral = track.voiced, _spectral_contours(analysis.signal)
     model = analysis.shared(harmonics)
     starts, stops = runs(voiced)
-    unvoiced = ~voiced
+    unvoiced = ~voiced & np.isfinite(spectral[0][:, 0])  # digital silence is no sound at all
     if len(starts):
         unvoiced[: max(starts[0] - _MARGIN_FRAMES, 0)] = unvoiced[stops[-1] + _MARGIN_FRAMES :] = False
     voice = (track.f0_hz, model.hnr_db, model.h1_h2_db, 100 * model.jitter, 100 * model.shimmer)

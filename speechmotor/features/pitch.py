@@ -27,7 +27,7 @@ class PitchTrack:
 
     @property
     def time_s(self) -> F64:
-        return np.arange(len(self.f0_hz)) * FRAME_STEP_S
+        return np.arange(len(self.f0_hz), dtype=np.float64) * FRAME_STEP_S
 
     @property
     def voiced(self) -> Mask:

@@ -81,7 +81,8 @@ def find_candidates(signal: F32) -> Candidates:
     """The NCCF peaks of every frame of a 16 kHz signal."""
     frames = frame_count(len(signal), HOP, HOP, centred=True)
     f0_hz = np.full((frames, _CANDIDATES), FLOOR_HZ, np.float32)
-    found = Candidates(f0_hz, *np.zeros((3, *f0_hz.shape), np.float32), np.empty(frames, np.float32))
+    peak, imbalance, rival = np.zeros((3, *f0_hz.shape), np.float32)
+    found = Candidates(f0_hz, peak, imbalance, rival, np.empty(frames, np.float32))
     for first in range(0, frames, _BLOCK_FRAMES):
         block = slice(first, min(first + _BLOCK_FRAMES, frames))
         band = _search_band(_extended(signal, first * HOP - _MARGIN, block.stop * HOP + _MARGIN))

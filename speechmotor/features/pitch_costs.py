@@ -23,9 +23,9 @@ _QUIET_COST = 0.015  # a decibel
 _NEARBY_FRAMES = 200  # voiced ones, to each side
 _USUAL_OCTAVES = 0.55  # to each side of the median nearby
 _HIGH_COST, _LOW_COST = 0.45, 1.5  # an octave beyond that, for at most half an octave
-_DOUBT = 0.07  # of 1 - NCCF
+_CLEAR, _DOUBT = 0.9, 0.07  # a frame's best NCCF is trusted from here; this much less pays in full
 
-_MAINS_HZ = np.array([50, 60, 100, 120, 150, 180], np.float32)
+_MAINS_HZ = np.array([50, 60, 100, 120, 150, 180, 200, 240, 250, 300], np.float32)
 _HUM_UNDER_DB = 20.0  # the loudest voice, at least
 _HUM_SPREAD_DB = 6.0
 _HUM_FRAMES = 5
@@ -41,7 +41,8 @@ def candidate_costs(found: Candidates, octave: F32) -> F32:
 
 def subharmonic_costs(found: Candidates) -> F32:
     """Against a candidate whose rival falls short of 1 by less than about three times as much as it does."""
-    return _SUBHARMONIC_COST * found.rival * np.maximum(found.rival - found.peak * found.peak**2, 0)
+    cost: F32 = _SUBHARMONIC_COST * found.rival * np.maximum(found.rival - found.peak * found.peak**2, 0)
+    return cost
 
 
 def range_costs(found: Candidates, octave: F32, tracked: F32) -> F32:
@@ -50,7 +51,7 @@ def range_costs(found: Candidates, octave: F32, tracked: F32) -> F32:
     A clear high candidate and a low one with no rival pay nothing, so a leap or a second voice is followed.
     """
     departure = octave - _nearby_median(tracked, _NEARBY_FRAMES)[:, None]
-    doubt = np.minimum((1 - found.peak) / _DOUBT, 1)
+    doubt = np.clip((np.maximum(found.best_peak, _CLEAR)[:, None] - found.peak) / _DOUBT, 0, 1)
     cost: F32 = np.where(departure > 0, _HIGH_COST * doubt, _LOW_COST * found.rival)
     cost *= np.clip(np.abs(departure) - _USUAL_OCTAVES, 0, 0.5)
     return cost
@@ -67,7 +68,8 @@ def under_loudest_voice_db(found: Candidates) -> F32:
 
 
 def unvoiced_costs(quiet_db: F32) -> F32:
-    return _UNVOICED_COST - _QUIET_COST * np.maximum(quiet_db - _QUIET_DB, 0)
+    cost: F32 = _UNVOICED_COST - _QUIET_COST * np.maximum(quiet_db - _QUIET_DB, 0)
+    return cost
 
 
 def hum_frames(found: Candidates, quiet_db: F32, tracked_hz: F32) -> Mask:
@@ -77,7 +79,7 @@ def hum_frames(found: Candidates, quiet_db: F32, tracked_hz: F32) -> Mask:
     background = quiet_db > floor_db - _HUM_SPREAD_DB
     heard = background & (tracked_hz > 0)
     if floor_db > _HUM_UNDER_DB and heard.sum() >= _HUM_FRAMES:
-        at_mains = (np.abs(tracked_hz / _MAINS_HZ[:, None] - 1) < 0.03).any(axis=0)
+        at_mains = (np.abs(tracked_hz / _MAINS_HZ[:, None] - 1) < 0.02).any(axis=0)
         # A voice that fades at such a pitch spends as long just above the background as in it.
         fading = at_mains & ~background & (quiet_db > floor_db - 2 * _HUM_SPREAD_DB)
         if (at_mains & heard).sum() > max(heard.sum() / 2, 4 * fading.sum()):
