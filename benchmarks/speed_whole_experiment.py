@@ -34,9 +34,8 @@ def _peer_features(folder: Path, files: list[str]) -> np.ndarray:
             track = sosfiltfilt(
                 lowpass, head.apply(table[:, first + 2 : first + 5] - table[:, 5:8], inverse=True), axis=0
             )
-            # openSMILE refuses frames of a few samples, so each axis goes in at 400 Hz, as in the articulatory row.
-            axes = np.repeat(track - track.mean(axis=0), 4, axis=0).T.astype(np.float32) / 50
-            parts += [smile(axis, 400).ravel()[:1200] for axis in axes]
+            axes = (track - track.mean(axis=0)).T.astype(np.float32) / 50  # openSMILE wants -1 to 1
+            parts += [smile(axis, 100).ravel()[:1200] for axis in axes]
         rows.append(np.concatenate([part.ravel() for part in parts]))
     return np.nan_to_num(np.array(rows), posinf=0, neginf=0)
 
