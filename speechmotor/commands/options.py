@@ -1,6 +1,7 @@
 """The options that several commands share, and the two ways in which they print."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -71,6 +72,7 @@ def show(
         print(msgspec.json.format(msgspec.json.encode(result)).decode())
     else:
         as_text(result)
+    sys.stdout.flush()
     refused = list(refused)
     for reason in refused:
         logger.error("%s", reason)

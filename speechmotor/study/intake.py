@@ -35,8 +35,13 @@ def admit(session: SessionEditor, path: Path, recording: Recording, *, may_repla
 
 
 def refusal(path: Path | str, error: object) -> Outcome:
+    return Outcome(str(path), "refused", reason=about(path, error))
+
+
+def about(path: Path | str, error: object) -> str:
+    """The error as a message that names the file once, with its folder."""
     reason = str(error)
-    return Outcome(str(path), "refused", reason=reason if str(path) in reason else f"{path}: {reason}")
+    return reason if str(path) in reason else f"{path}: {reason.removeprefix(f'{Path(path).name}: ')}"
 
 
 def sources(entry: Entry) -> list[Source]:

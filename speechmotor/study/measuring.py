@@ -18,6 +18,7 @@ from speechmotor.schemas.measured import COLUMNS, Measured
 from speechmotor.schemas.measures import Assessment
 from speechmotor.schemas.recording import Recording
 from speechmotor.study.ingestion import file_cost_s
+from speechmotor.study.intake import about
 from speechmotor.study.naming import Files, Naming, named
 from speechmotor.study.workers import Workers
 
@@ -66,7 +67,7 @@ def _measure(options: MeasureOptions, file: NamedFile) -> Assessment | str:
         analysis = Analysis(recording, options.settings)
         assessment = analysis.shared(assess)
     except InputError as error:
-        return str(error) if str(file.path) in str(error) else f"{file.path}: {error}"
+        return about(file.path, error)
     if options.contours:
         frames = contours(analysis)
         write_series(options.contours, frames.pop("time"), frames)

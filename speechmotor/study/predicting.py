@@ -21,6 +21,7 @@ from speechmotor.store.model import load_model
 from speechmotor.store.session import describe
 from speechmotor.study.cohort import model_table, unusable
 from speechmotor.study.extraction import Extracted, Request, compute, extract
+from speechmotor.study.intake import about
 from speechmotor.study.likeness import differences, slot_name, standings
 from speechmotor.study.naming import Files, Naming, named
 from speechmotor.study.settings import with_encoder
@@ -127,4 +128,4 @@ def _extract_file(layout: Layout, request: Request, channel: int | None, file: N
         names = request.names_for(recording) if slot_name(layout, file.label) else []
         return Extracted(describe(recording), dict(compute(recording, names, request)))
     except InputError as error:
-        return str(error)
+        return about(file.path, error)
