@@ -58,8 +58,8 @@ def praat_sound(signal: np.ndarray):
     return parselmouth.Sound(signal.astype(np.float64), ANALYSIS_RATE_HZ)
 
 
-def praat_track(signal: np.ndarray) -> Track:
-    pitch = praat_sound(signal).to_pitch(FRAME_STEP_S)
+def praat_track(signal: np.ndarray, floor_hz: float = 75, ceiling_hz: float = 600) -> Track:
+    pitch = praat_sound(signal).to_pitch(FRAME_STEP_S, floor_hz, ceiling_hz)
     return pitch.x1, pitch.selected_array["frequency"]
 
 
@@ -104,24 +104,32 @@ def octave_jumps(f0_hz: np.ndarray) -> int:
     return int(np.count_nonzero(np.abs(np.diff(np.log2(f0_hz[f0_hz > 0]))) > 0.6))
 
 
+def medians_agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    if not (ours.any() and theirs.any()):
+        return False
+    return abs(np.median(ours[ours > 0]) / np.median(theirs[theirs > 0]) - 1) < 0.01
+
+
 def vowel_table() -> Iterator[str]:
     yield (
         "| vowels | files with a pitch | median within 1% of Praat's | of the rest, Praat's track jumps "
-        "| octave jumps, ours | Praat's |"
+        "| within 1% of Praat's second pass | octave jumps, ours | Praat's |"
     )
-    yield "|---|---|---|---|---|---|"
+    yield "|---" * 7 + "|"
     for corpus, pattern in (("pvqd", "audio/*_vowel.flac"), ("minsk_als", "*/*.flac")):
         rows = []
         for path in sorted((data_folder() / "corpora" / corpus).glob(pattern)):
             signal = read(path)
-            tracks = our_track(signal)[1], praat_track(signal)[1]
-            if any(track.any() for track in tracks):
-                ours, theirs = (np.median(track[track > 0]) if track.any() else np.nan for track in tracks)
-                rows.append((abs(ours / theirs - 1) < 0.01, *map(octave_jumps, tracks)))
-        agree, our_jumps, their_jumps = np.array(rows).T
-        explained = np.count_nonzero(their_jumps[agree == 0])
-        cells = corpus, len(rows), agree.sum(), explained, our_jumps.sum(), their_jumps.sum()
-        yield "| " + " | ".join(map(str, cells)) + " |"
+            ours, theirs = our_track(signal)[1], praat_track(signal)[1]
+            if ours.any() or theirs.any():
+                # The second pass searches the range that Praat's own first pass found.
+                range_hz = np.percentile(theirs[theirs > 0], (25, 75)) * (0.75, 1.5) if theirs.any() else ()
+                agree, second = (
+                    medians_agree(ours, track) for track in (theirs, praat_track(signal, *range_hz)[1])
+                )
+                jumps = octave_jumps(theirs)
+                rows.append((1, agree, jumps > 0 and not agree, second, octave_jumps(ours), jumps))
+        yield f"| {corpus} | " + " | ".join(map(str, np.sum(rows, axis=0))) + " |"
 
 
 def hnr_table() -> Iterator[str]:

@@ -79,7 +79,7 @@ def hum_frames(found: Candidates, quiet_db: F32, tracked_hz: F32) -> Mask:
     background = quiet_db > floor_db - _HUM_SPREAD_DB
     heard = background & (tracked_hz > 0)
     if floor_db > _HUM_UNDER_DB and heard.sum() >= _HUM_FRAMES:
-        at_mains = (np.abs(tracked_hz / _MAINS_HZ[:, None] - 1) < 0.02).any(axis=0)
+        at_mains = (np.abs(tracked_hz / _MAINS_HZ[:, None] - 1) < 0.03).any(axis=0)
         # A voice that fades at such a pitch spends as long just above the background as in it.
         fading = at_mains & ~background & (quiet_db > floor_db - 2 * _HUM_SPREAD_DB)
         if (at_mains & heard).sum() > max(heard.sum() / 2, 4 * fading.sum()):
