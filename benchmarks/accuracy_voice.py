@@ -135,6 +135,8 @@ def praat() -> None:
         stretch = middle_of_vowel(samples, rate_hz)
         ours.append(measured(stretch, rate_hz))
         theirs.append(praat_voice.measures(stretch, rate_hz))
+        ours[-1]["f0_standard_range"] = ours[-1]["f0_median"]
+        theirs[-1]["f0_standard_range"] = praat_voice.standard_f0_hz(stretch, rate_hz)
     for corpus, name in product(("pvqd", "minsk_als", "corpora"), theirs[0]):
         pairs = np.array(
             [
@@ -147,8 +149,10 @@ def praat() -> None:
         bias, reach, apart = np.mean(a - b), 1.96 * np.std(a - b, ddof=1), np.abs(a / b - 1)
         print(
             f"{corpus} {name}: n {len(a)}/{len(pairs)}, r {stats.pearsonr(a, b)[0]:.4f}, "
-            f"Spearman {stats.spearmanr(a, b)[0]:.3f}, bias {bias:.2f} ({bias - reach:.2f} to {bias + reach:.2f}), "
-            f"median {np.median(a - b):.2f}, within 1% {np.mean(apart <= 0.01):.1%}, 10% {np.mean(apart <= 0.1):.0%}"
+            f"Spearman {stats.spearmanr(a, b)[0]:.3f}, "
+            f"bias {bias:.2f} ({bias - reach:.2f} to {bias + reach:.2f}), "
+            f"median {np.median(a - b):.2f}, "
+            f"within 1% {np.mean(apart <= 0.01):.1%}, 10% {np.mean(apart <= 0.1):.0%}"
         )
     for path, a, b in zip(paths, ours, theirs, strict=True):
         far_apart = [
@@ -163,7 +167,7 @@ def praat() -> None:
 def assessed(samples: np.ndarray, rate_hz: int) -> dict[tuple[int, str], float]:
     analysis = Analysis.of_signal(samples.astype(np.float32), rate_hz, Label("", "vowel"))
     return {
-        (each.trial, each.name): np.nan if each.value is None else each.value
+        (each.trial, each.measure): np.nan if each.value is None else each.value
         for each in assess(analysis).measures
     }
 

@@ -32,7 +32,7 @@ def plain_vowel(
     seconds: float = 1.5,
     seed: int = 0,
 ) -> PlainVowel:
-    """Low-passed impulses or Rosenberg pulses through five resonators, or one cycle stretched to each period."""
+    """Impulses or Rosenberg pulses through five resonators, or one cycle stretched to each period."""
     rng = np.random.default_rng(seed)
     count = int(seconds * f0_hz)
     periods_s, amplitudes = (
@@ -52,7 +52,7 @@ def plain_vowel(
         opened = np.maximum(0, 1 - (periods_s[cycle] - since_s) * f0_hz / 0.6)
         flow = np.where(opened < 0.7, np.sin(np.pi / 1.4 * opened) ** 2, np.cos(np.pi / 0.6 * (opened - 0.7)))
         sound = np.gradient(amplitudes[cycle] * flow)
-    else:  # the step response of a low-pass at 100 Hz, with the sample on the edge shared out
+    else:  # each impulse is shared between two samples, then low-passed at 100 Hz
         edges = np.zeros(len(times_s) + 2)
         whole, part = np.divmod(pulses_s * FINE_RATE_HZ, 1)
         edges[whole.astype(int)] = amplitudes * (1 - part)

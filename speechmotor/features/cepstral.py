@@ -38,7 +38,7 @@ def cpps(analysis: Analysis, span: Interval) -> float:
 
 
 def prominence(analysis: Analysis) -> F32:
-    """The smoothed prominence of each pitch frame, in dB. NaN in digital silence and 60 ms from either end."""
+    """Each pitch frame's smoothed prominence in dB. NaN in digital silence, and 55 ms from either end."""
     signal = analysis.signal
     reach = (_FRAME + (len(_TIME_WEIGHTS) - 1) * _SHIFT) // 2
     prominence_db = np.full(frame_count(len(signal), _FRAME, HOP, centred=True), np.nan, np.float32)

@@ -26,8 +26,8 @@ _BLOCK = 1000  # frames at a time
 _LOWEST_HZ, _HIGHEST_HZ = 150.0, 4500.0
 # A loose log-normal prior for F1, F2 and F3 over all vowels and speakers.
 _USUAL_HZ = np.array([500.0, 1550.0, 2800.0])
-_SPREAD = np.array([0.45, 0.38, 0.17])
-_BROAD_COST = 2.0  # of choosing a pole, for each factor of e by which it is broader than a formant
+_SPREAD = np.array([0.45, 0.38, 0.2])
+_BROAD_COST = 3.0  # of choosing a pole, for each factor of e by which it is broader than a formant
 _SKIP_COST = 3.0  # of passing one by, for each factor of e by which it is sharper
 
 
@@ -50,7 +50,8 @@ def _tract_filters(signal: F32, frames: Ints, f0_hz: F32) -> F64:
     slow = (sliding_window_view(piece, len(taps))[::4] @ taps).reshape(-1)
     starts = (frames - frames[0] + 2) * slow_hop - (_LENGTH + _ORDER) // 2
     emphasised = slow[1:] - _PRE_EMPHASIS * slow[:-1]
-    return inverse_filters(emphasised, starts, _LENGTH, _ORDER, floor=_FLOOR, periods=_RATE_HZ / f0_hz)
+    periods = np.float32(_RATE_HZ) / f0_hz
+    return inverse_filters(emphasised, starts, _LENGTH, _ORDER, floor=_FLOOR, periods=periods)
 
 
 @cache
@@ -126,7 +127,7 @@ def _reciprocal(value: complex) -> complex:
 
 @kernel
 def _choose(centres_hz: F64, sharpness: F64, chosen_hz: F64) -> None:
-    """The three poles, of those in rising order, that are likeliest as F1 to F3. NaN with fewer than three."""
+    """The three poles, given in rising order, that are likeliest as F1 to F3. NaN with fewer than three."""
     chosen_hz[0] = chosen_hz[1] = chosen_hz[2] = np.nan
     least, passed = np.inf, 0.0
     for third in range(len(centres_hz)):

@@ -32,7 +32,6 @@ _JITTER_BALANCE = 1500.0
 _SHIMMER_BALANCE = 25.0
 _IS_JITTER = np.char.startswith(Perturbation._fields, "jitter")
 _ROUGH = 0.2  # a mismatch past which the filtered pulses cannot be followed, however large the perturbation
-_CLEAN = 0.03  # a mismatch under which the full inverse filter is worth trying
 
 
 class _Reading(NamedTuple):
@@ -61,18 +60,22 @@ def _of_piece(analysis: Analysis, first: int, stop: int) -> F64:
         return values
     f0_hz = analysis.shared(pitch).f0_hz[first:stop]
     sound = padded_slice(analysis.signal, first * HOP - _ORDER - 8, stop * HOP + 7)
-    # Flattening only the top 20 dB of the spectrum removes most of the ringing, and lifts little noise.
-    filtered = _reading(_excitation(sound, f0_hz, pre_emphasis=0.0, floor=1e-2))
-    if filtered.mismatch < _CLEAN:
-        flat = _reading(_excitation(sound, f0_hz, pre_emphasis=0.9, floor=1e-4))
-        share = _share(flat.mismatch, filtered.mismatch)
-        filtered = _Reading(
-            _mixed(filtered.values, flat.values, share), min(filtered.mismatch, flat.mismatch)
-        )
+    filtered = _filtered_reading(sound, f0_hz)
     tolerated = np.where(
         _IS_JITTER, _JITTER_BALANCE * plain.jitter_local**2, _SHIMMER_BALANCE * plain.shimmer_local**2
     )
     return _mixed(values, filtered.values, _share(filtered.mismatch, np.minimum(tolerated, _ROUGH)))
+
+
+def _filtered_reading(sound: F32, f0_hz: F32) -> _Reading:
+    """Through a mild inverse filter, or a full one where that leaves the cycles more alike."""
+    # Flattening only the top 20 dB of the spectrum removes most of the ringing, and lifts little noise.
+    mild = _reading(_excitation(sound, f0_hz, pre_emphasis=0.0, floor=1e-2))
+    if not mild.mismatch < _ROUGH:
+        return mild
+    full = _reading(_excitation(sound, f0_hz, pre_emphasis=0.9, floor=1e-4))
+    share = _share(full.mismatch, mild.mismatch)
+    return _Reading(_mixed(mild.values, full.values, share), min(mild.mismatch, full.mismatch))
 
 
 def _excitation(sound: F32, f0_hz: F32, *, pre_emphasis: float, floor: float) -> Cycles:

@@ -7,6 +7,7 @@ from speechmotor.schemas.arrays import F32, F64, Ints
 
 # The folds are open for about this share of a period before the closure that excites the vocal tract.
 _OPEN_SHARE = 0.45
+_REFITS = 2
 _QUIET_RESIDUAL = 0.1  # of the mean residual power: samples predicted better than this weigh no more
 
 
@@ -17,7 +18,7 @@ def inverse_filters(
 
     Frames must lie inside the signal. `floor` is the power, relative to the frame's, under which the spectrum
     is left unflattened. Plain prediction puts the poles on the harmonics of a high voice. Given each frame's
-    period in samples, a second fit keeps to where the tract rings freely, which shows its own resonances.
+    period in samples, further fits keep to where the tract rings freely, which shows its own resonances.
     """
     open_samples = np.zeros(len(starts)) if periods is None else np.ceil(_OPEN_SHARE * periods)
     taper = np.sin(np.pi * (np.arange(length - order) + 0.5) / (length - order))
@@ -35,7 +36,7 @@ def _fit_frames(
     for frame in range(len(starts)):
         sound = signal[starts[frame] : starts[frame] + count + taps - 1]
         _fit(sound, taper, floor, scratch, covariance, filters[frame])
-        if open_samples[frame]:
+        for _ in range(_REFITS if open_samples[frame] else 0):
             _weigh_closed_phase(sound, filters[frame], open_samples[frame], taper, scratch, weights)
             _fit(sound, weights, floor, scratch, covariance, filters[frame])
 

@@ -36,7 +36,7 @@ def pitch_period_entropy(f0_hz: F32) -> float:
 
 
 def voice_breaks(f0_hz: F32) -> tuple[float, float]:
-    """How often voicing stops between the first and last voiced frame, and for what percentage of the time."""
+    """How often voicing stops between the first and last voiced frame, and for what percentage of it."""
     starts, stops = runs(~np.isnan(f0_hz))
     if not len(starts):
         return np.nan, np.nan
