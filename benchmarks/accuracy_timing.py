@@ -1,6 +1,6 @@
 """How right the detection and timing measures are, and how little the recording chain moves any measure.
 
-python -m benchmarks.accuracy_timing [pauses] [trains] [real] [stability]
+python -m benchmarks.accuracy_timing [pauses] [trains] [real] [stability] [codecs]
 """
 
 import csv
@@ -8,7 +8,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import av
 import numpy as np
 import soundfile
 import soxr
@@ -20,6 +22,7 @@ from speechmotor.features.assessment import assess
 from speechmotor.features.clinical import extract
 from speechmotor.features.definitions import DEFINITIONS
 from speechmotor.features.segments import segments, trials
+from speechmotor.ingest.audio import read_audio
 from speechmotor.schemas.arrays import F32, F64
 from speechmotor.schemas.labels import Label
 from speechmotor.simulate.voice import Room, Voice, ddk, speech
@@ -119,9 +122,7 @@ def real() -> None:
     errors_ms = 1000 * np.abs(
         np.subtract([span.start_s for span in segments(analysis)["syllable"]], labels_s)
     )
-    print(
-        f"bursts against model-labelled onsets: median {np.median(errors_ms):.0f} ms, most {errors_ms.max():.0f}"
-    )
+    print(f"bursts against model labels: median {np.median(errors_ms):.0f} ms, most {errors_ms.max():.0f}")
     counts = [
         len(segments(analysed(_read(path, 16_000), "sentences"))["syllable"])
         for path in sorted(folder.glob("corpora/pvqd/audio/*_sentences.flac"))
@@ -185,9 +186,44 @@ def stability() -> None:
             print(f"{task}, {len(paths)} files, {change}: {worst or 'every measure on every file'}")
 
 
+def _encoded(signal: F32, codec: str, bit_rate: int, path: Path) -> F32:
+    """A 48 kHz signal after a trip through a lossy codec, at the rate and length that it had."""
+    with av.open(path, "w") as file:
+        stream = file.add_stream(codec, rate=48_000, layout="mono")
+        stream.bit_rate = bit_rate
+        frame = av.AudioFrame.from_ndarray(signal[None], format="flt", layout="mono")
+        frame.sample_rate = 48_000
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    return np.concatenate(list(read_audio(path).blocks()))[: len(signal)]
+
+
+def codecs() -> None:
+    names = ("cpps", "hnr", "jitter_local", "shimmer_local", "f0_median")
+    signals = [
+        _read(path, 48_000) for path in sorted(data_folder().glob("corpora/minsk_als/*/*_a.flac"))[::5]
+    ]
+    plain = [values(analysed(signal, "vowel", 48_000)) for signal in signals]
+    print(f"| median change on {len(signals)} vowels | " + " | ".join(f"`{name}`" for name in names) + " |")
+    print("|---" * (len(names) + 1) + "|")
+    settings = [
+        ("libopus", "ogg", 16),
+        ("libopus", "ogg", 64),
+        *(("aac", "m4a", rate) for rate in (32, 64, 128)),
+    ]
+    with TemporaryDirectory() as folder:
+        for codec, suffix, kilobits in settings:
+            changes = []
+            for signal, before in zip(signals, plain, strict=True):
+                lossy = _encoded(signal, codec, 1000 * kilobits, Path(folder) / f"take.{suffix}")
+                after = values(analysed(lossy, "vowel", 48_000))
+                changes.append([after[name] - before[name] for name in names])
+            cells = " | ".join(f"{change:+.2f}" for change in np.nanmedian(changes, axis=0))
+            print(f"| {codec.removeprefix('lib')}, {kilobits} kb/s | {cells} |")
+
+
 if __name__ == "__main__":
     studies: dict[str, Callable[[], None]] = {
-        each.__name__: each for each in (pauses, trains, real, stability)
+        each.__name__: each for each in (pauses, trains, real, stability, codecs)
     }
     for chosen in sys.argv[1:] or studies:
         studies[chosen]()

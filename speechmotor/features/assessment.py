@@ -63,7 +63,11 @@ def _phonation_time(analysis: Analysis, vowel: Interval) -> float | Flagged:
     if vowel.start_s < _MARGIN_S or vowel.end_s > analysis.recording.seconds - _MARGIN_S:
         return withheld("the vowel reaches the edge of the recording, so it may have been trimmed")
     seconds = vowel.end_s - vowel.start_s
-    if analysis.shared(activity).snr_db is None:
+    found = analysis.shared(activity)
+    beyond = Interval(vowel.start_s - 0.25, vowel.start_s), Interval(vowel.end_s, vowel.end_s + 0.25)
+    if any(found.speech[frames_of(side)].all() for side in beyond):
+        return withheld("the vowel goes on outside the marked trial")
+    if found.snr_db is None:
         return Flagged(seconds, "there is no room sound around the vowel, so it may have been edited")
     return seconds
 

@@ -65,6 +65,11 @@ def _speaking_rate(analysis: Analysis, trial: Trial, duration_s: float) -> float
     text = (analysis.recording.label.text or "").strip()
     if not text:
         return withheld("the text is unknown: give it, or its number of words, with --text")
+    # Trials either repeat the text, or share it out and carry their part as their label.
+    repeats = len(analysis.shared(trials)) > 1
+    label = trial.span.text.strip()
+    if repeats and " " in label and label.casefold() in text.casefold():
+        text, repeats = label, False
     if _UNSPACED_SCRIPTS.search(text) and " " not in text:
         return withheld("the text has no spaces between its words: give their number with --text")
     if not (words := word_count(text)):
@@ -72,10 +77,9 @@ def _speaking_rate(analysis: Analysis, trial: Trial, duration_s: float) -> float
     rate = 60 * words / duration_s
     # Careful speech has 1 to 3 syllables a word. Well outside that, something else was said.
     if not 0.6 * words - 2 <= len(trial.syllables) <= 4 * words + 4:
-        return Flagged(rate, f"{len(trial.syllables)} syllables were heard, and the text has {words} words")
-    if len(analysis.shared(trials)) > 1:
-        return Flagged(rate, "each trial is taken to hold the whole text")
-    return rate
+        reason = f"{len(trial.syllables)} syllables were heard, and the text has {words} words"
+        return withheld(reason) if repeats else Flagged(rate, reason)
+    return Flagged(rate, "each trial is taken to hold the whole text") if repeats else rate
 
 
 def _length_cv(syllables: Sequence[Interval]) -> float:

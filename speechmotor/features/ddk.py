@@ -16,7 +16,7 @@ from speechmotor.schemas.recording import Interval
 
 FEWEST_SYLLABLES = 6
 CLEAR_CLOSURE_DB = 6.0
-SILENT_CLOSURE_DB = 15.0
+SILENT_CLOSURE_DB = 20.0
 _SHORTEST_VOT_S = 0.005
 
 

@@ -74,7 +74,8 @@ _TABLE = (
         "pitch", VOWEL + CONNECTED,
         ("f0_median", "Hz", "Median fundamental frequency of the voiced frames."),
         ("f0_sd", "semitones", "Standard deviation of the fundamental frequency over the voiced frames."),
-        settings="Normalised cross-correlation and Viterbi search, 50-700 Hz, every 10 ms.",
+        settings="Normalised cross-correlation and Viterbi search, 50-700 Hz, every 10 ms. Here and "
+        "in the measures of voice quality but `cpps`, up to 0.1 s at each end of a vowel is left out.",
         needs=("audible", "voiced"), shortest_s=0.5, undefined=_NO_VOICE,
     ),
     *_group(
@@ -133,7 +134,7 @@ _TABLE = (
         ("frequency_tremor_depth", "%", "Its peak deviation from the mean frequency."),
         ("amplitude_tremor_rate", "Hz", "Rate of the strongest modulation of the amplitude."),
         ("amplitude_tremor_depth", "%", "Its peak deviation from the mean amplitude."),
-        settings="2-15 Hz. Needs 1 s of voice.",
+        settings="2-15 Hz. Needs 1 s of voice. There is no rate where no modulation stands out.",
         needs=("audible", "unclipped", "voiced"), shortest_s=2.0,
         undefined="there is no tremor to measure, or under 1 s of voice",
     ),
@@ -141,7 +142,7 @@ _TABLE = (
         "formants", VOWEL,
         ("f1", "Hz", "Median first formant of the voiced frames."),
         ("f2", "Hz", "Median second formant of the voiced frames."),
-        settings="Linear prediction every 10 ms, with no setting for the speaker.",
+        settings="Linear prediction of order 14 up to 6 kHz, every 10 ms, with no setting for the speaker.",
         needs=("audible", "unclipped", "voiced"), shortest_s=0.3, undefined=_NO_VOICE,
     ),
     *_group(
@@ -163,7 +164,7 @@ _TABLE = (
         ("ddk_interval_cv", "%", "SD of those intervals over their mean; per triplet for pa-ta-ka."),
         ("ddk_acceleration", "%/s", "Change of rate each second, over the mean rate. Positive is faster."),
         ("ddk_intensity_decay", "dB/s", "Fall of the syllables' peak level each second. Positive is fading."),
-        ("voice_onset_time", "ms", "Median time from burst to voicing. Needs closures 15 dB deep."),
+        ("voice_onset_time", "ms", "Median time from burst to voicing. Needs closures 20 dB deep."),
         settings="Bursts are placed to 1 ms. Trends are least-squares lines, per triplet for pa-ta-ka. "
         "Doubtful on fewer than 6 syllables, or closures under 6 dB deep.",
         needs=("audible",), undefined="the trial has too few syllables",
@@ -244,7 +245,7 @@ _TABLE = (
         ("lip_aperture_peak_speed", "mm/s", "Fastest change of that distance."),
         ("tongue_lip_lag", "ms", "Delay of `lower_lip` after `tongue_tip`. Negative: the lip leads."),
         settings="The lag is the peak within 250 ms of the cross-correlation of vertical velocities. It is "
-        "withheld under r = 0.2.",
+        "doubtful under r = 0.4, and withheld under 0.2.",
         needs=("tracked",), undefined="tongue and lip do not move together", source="motion",
     ),
     *_group(

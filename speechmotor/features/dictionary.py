@@ -19,7 +19,8 @@ _INTRODUCTION = """\
 
 What `measure`, `export measures` and the feature set `clinical` report, for each trial of a recording.
 [measuring.md](measuring.md) covers detection, verdicts and accuracy. Connected speech is a reading, a phrase,
-a monologue, or a task of unknown kind. No measure depends on the recording's gain, and none comes with a norm.
+a monologue, or a task of unknown kind. No measure depends on the recording's gain,
+and none comes with a norm.
 """
 
 

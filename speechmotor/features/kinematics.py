@@ -1,11 +1,13 @@
 """Measures of articulator movement. No difference is taken across a gap."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from speechmotor.dsp.frames import runs
 from speechmotor.dsp.peaks import swings
 from speechmotor.features.definitions import GAPPED_SHARE, LOST_SHARE
-from speechmotor.features.verdicts import Fault, Values
+from speechmotor.features.verdicts import Fault, Flagged, Values
 from speechmotor.schemas.arrays import F32, F64
 from speechmotor.schemas.motion import Motion
 from speechmotor.schemas.recording import Interval
@@ -14,7 +16,7 @@ UP, FORWARD = 1, 2
 
 _SHORTEST_STROKE_MM = 1.0
 _LONGEST_LAG_S = 0.25
-_WEAKEST_COUPLING = 0.2
+_WEAKEST_COUPLING, _CLEAR_COUPLING = 0.2, 0.4
 _HULL_BLOCK = 1 << 16
 
 
@@ -62,7 +64,7 @@ def lip_measures(upper_mm: F32, lower_mm: F32, rate_hz: float) -> Values:
     }
 
 
-def lag_ms(leader_mm: F32, follower_mm: F32, rate_hz: float) -> float:
+def lag_ms(leader_mm: F32, follower_mm: F32, rate_hz: float) -> float | Flagged:
     """How much later the second sensor makes the first one's vertical movements."""
     leader, follower = (
         np.nan_to_num(np.diff(track[:, UP].astype(np.float64))) for track in (leader_mm, follower_mm)
@@ -80,7 +82,10 @@ def lag_ms(leader_mm: F32, follower_mm: F32, rate_hz: float) -> float:
     peaks = peaks[correlation[peaks] > 0.9 * correlation[peaks].max()]
     peak = peaks[np.abs(peaks - reach).argmin()]
     before, top, after = correlation[peak - 1 : peak + 2]
-    return float(1000 * (peak - reach + (before - after) / (2 * (before - 2 * top + after))) / rate_hz)
+    lag_s = (peak - reach + (before - after) / (2 * (before - 2 * top + after))) / rate_hz
+    return Flagged(
+        1000 * lag_s, f"the movements correlate at only {top:.2f}" if top < _CLEAR_COUPLING else ""
+    )
 
 
 def gap_fault(*tracks_mm: F32) -> Fault | None:
@@ -129,10 +134,9 @@ def _hull_size(points_mm: F32) -> float:
     from scipy.spatial import ConvexHull, QhullError
 
     def corners(block: F32) -> F32:
-        try:
-            return block[ConvexHull(block).vertices]
-        except QhullError:
-            return block
+        with suppress(QhullError):
+            block = block[ConvexHull(block).vertices]
+        return block
 
     if len(points_mm) > _HULL_BLOCK:
         starts = range(0, len(points_mm), _HULL_BLOCK)

@@ -10,7 +10,7 @@ from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import bin_frequencies_hz, power_spectra
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
-from speechmotor.schemas.arrays import F32, Ints, Mask
+from speechmotor.schemas.arrays import F32, Mask
 from speechmotor.schemas.recording import Interval
 
 STEP_S = 0.005
@@ -58,13 +58,14 @@ def levels(analysis: Analysis) -> Levels:
     return Levels(bands, voiced)
 
 
-def mean_spectrum(signal: F32, frames: Ints) -> F32:
-    """The mean power in each 62.5 Hz bin, over at most 400 of these frames, evenly spread."""
+def formant_spectrum_db(signal: F32, chosen: Mask) -> F32:
+    """The mean spectrum from 125 Hz to 4.5 kHz, over at most 400 of the chosen frames, evenly spread."""
+    frames = np.flatnonzero(chosen)
     sampled = frames[:: len(frames) // 400 + 1]
     pieces = np.array([padded_slice(signal, at - _LENGTH // 2, at + _LENGTH // 2) for at in sampled * _SHIFT])
     power = power_spectra(pieces, window("hann", _LENGTH), _LENGTH).mean(axis=0)
-    floored: F32 = np.maximum(power, max(float(power.max()) * _FLOOR, _TINY))
-    return floored
+    floor = max(float(power.max()) * _FLOOR, _TINY)
+    return decibels(np.maximum(power[slice(*_BINS_HZ.searchsorted([BAND_EDGES_HZ[0], 4500]))], floor))
 
 
 def to_frames(seconds: float) -> int:

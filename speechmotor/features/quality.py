@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from speechmotor.features.activity import activity
+from speechmotor.features.activity import SHORTEST_S, activity
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.definitions import Need
-from speechmotor.features.levels import frames_of, levels
-from speechmotor.features.segments import Trial, sounds_spoken, spoken_part, trials
+from speechmotor.features.levels import STEP_S, frames_of, levels
+from speechmotor.features.segments import Trial, detected_phrases, sounds_spoken, spoken_part, trials
 from speechmotor.features.syllables import nuclei
 from speechmotor.features.tiers import kind
 from speechmotor.features.verdicts import Fault, recording_faults
 from speechmotor.schemas.audio import AudioInfo
 from speechmotor.schemas.measures import Quality
-
-_SHORTEST_S = 0.1
+from speechmotor.schemas.recording import Interval
 
 
 def quality(analysis: Analysis) -> Quality:
@@ -48,11 +47,13 @@ def mismatch(analysis: Analysis, trial: Trial) -> str | None:
     if spoken is None:
         return None
     if task_kind == "vowel":
-        return "sounds like speech, not a sustained vowel" if sounds_spoken(analysis, spoken) else None
-    seconds = spoken.end_s - spoken.start_s
-    sound = analysis.shared(levels)
-    steady = seconds > 1.5 and sound.voiced[frames_of(spoken)].mean() > 0.9
-    if steady and len(nuclei(analysis, spoken, dip_db=4.0)) < max(2, 0.5 * seconds):
+        if sounds_spoken(analysis, spoken):
+            return "sounds like speech, not a sustained vowel"
+        return "most of the file sounds like speech, not a vowel" if analysis.shared(_mostly_spoken) else None
+    frames = frames_of(spoken)
+    voiced = analysis.shared(levels).voiced[frames][analysis.shared(activity).speech[frames]]
+    seconds = len(voiced) * STEP_S
+    if seconds > 1.5 and voiced.mean() > 0.8 and len(nuclei(analysis, spoken, dip_db=6.0)) < 0.7 * seconds:
         wanted = "a train of syllables" if task_kind == "ddk" else "connected speech"
         return f"sounds like a sustained vowel, not {wanted}"
     if task_kind == "ddk" and len(trial.syllables) >= 6:
@@ -63,12 +64,22 @@ def mismatch(analysis: Analysis, trial: Trial) -> str | None:
     return None
 
 
+def _mostly_spoken(analysis: Analysis) -> bool:
+    """Whether the vowels that were found may be just the smoothest stretches of a reading."""
+    held = [trial.span for trial in analysis.shared(trials)]
+    if all(len(nuclei(analysis, span)) < 3 for span in held):
+        return False
+    found = detected_phrases(analysis, Interval(0.0, analysis.recording.seconds))
+    spoken_s = sum(span.end_s - span.start_s for span in found if sounds_spoken(analysis, span))
+    return spoken_s > 0.5 * sum(span.end_s - span.start_s for span in found)
+
+
 def _unusable(analysis: Analysis) -> str | None:
     if analysis.shared(activity).speech.any():
         return None
     audio, signal = analysis.recording.audio, analysis.signal
-    if audio and audio.seconds < _SHORTEST_S:
-        return f"the recording is under {_SHORTEST_S:g} s long"
+    if audio and audio.seconds < SHORTEST_S:
+        return f"the recording is under {SHORTEST_S:g} s long"
     if not len(signal) or signal.min() == signal.max():
         return "the recording is silent"
     return "the recording holds noise, and no voice or speech"

@@ -37,8 +37,11 @@ def annotated(analysis: Analysis, role: Role) -> tuple[Interval, ...]:
 def chosen(analysis: Analysis) -> tuple[Interval, ...]:
     """The intervals of the tier that the settings name, unless that marks syllables."""
     name = analysis.settings.tier
-    role = _ROLES.get(_plain(name), "trial") if name else "syllable"
-    return () if role == "syllable" else annotated(analysis, role)
+    return annotated(analysis, _role_of(name)) if name and _role_of(name) != "syllable" else ()
+
+
+def _role_of(chosen_name: str) -> Role:
+    return _ROLES.get(_plain(chosen_name), "trial")
 
 
 def _by_role(analysis: Analysis) -> dict[Role, tuple[Interval, ...]]:
@@ -51,7 +54,7 @@ def _by_role(analysis: Analysis) -> dict[Role, tuple[Interval, ...]]:
                 f"{_name(analysis)}: the annotations have no tier {wanted!r}. "
                 f"Give --tier one of: {', '.join(analysis.recording.annotations or ())}."
             )
-        names[_ROLES.get(_plain(wanted), "trial")] = _plain(wanted)
+        names[_role_of(wanted)] = _plain(wanted)
     elif len(tiers) == 1 and not names and kind(analysis) in ("vowel", "ddk"):
         # In these tasks, long intervals on the only tier can mark nothing but the trials.
         ((name, tier),) = tiers.items()

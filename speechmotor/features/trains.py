@@ -66,7 +66,7 @@ def closure_depth_db(analysis: Analysis, syllables: Sequence[Interval]) -> float
     contour = sonority(analysis, Interval(syllables[0].start_s, syllables[-1].start_s), _SMOOTHING_S)
     starts = np.array([frames_of(syllable).start for syllable in syllables]) - contour.first
     beats_db = [contour.level_db[start:stop] for start, stop in pairwise(starts.tolist()) if stop > start]
-    return float(np.percentile([np.ptp(beat_db) for beat_db in beats_db] or [0.0], 25))
+    return float(np.percentile([float(np.ptp(beat_db)) for beat_db in beats_db] or [0.0], 25))
 
 
 def _one_peak_a_syllable(contour: Sonority) -> Ints:

@@ -12,7 +12,7 @@ import soundfile
 import soxr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, sosfilt
 
 from benchmarks import plain_speech
 from speechmotor.features.analysis import Analysis
@@ -106,6 +106,18 @@ def test_speaking_rate_needs_a_text_that_fits():
     assert [rate[text].verdict for text in (None, "12", "300")] == ["withheld", "ok", "doubtful"]
 
 
+def test_trials_that_share_out_the_text_are_timed_by_their_labels():
+    said = speech(room=ROOM, text=SHORT_TEXT)
+    marked = tuple(
+        Interval(*span, part) for span, part in zip(said.phrases_s, SHORT_TEXT.split(","), strict=True)
+    )
+    measures = assess(
+        analysed(said.signal, "reading", text=SHORT_TEXT, annotations={"trial": marked})
+    ).measures
+    rates = [each.value for each in measures if each.measure == "speaking_rate"]
+    assert rates == pytest.approx(6 * 60 / np.diff(said.phrases_s).ravel(), rel=0.03)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -161,11 +173,14 @@ def noises():
     white = np.random.default_rng(0).standard_normal(48_000) / 100
     hum = np.sin(2 * np.pi * 60 * np.arange(48_000) / 16_000) / 10
     burst = np.concatenate([white[:8000] / 100, white, white[-8000:] / 100])
-    return 0 * white, 0 * white + 0.1, white, lfilter([0.05], [1, -0.995], white), hum + white, burst
+    rumble = sosfilt(butter(4, 120, fs=16_000, output="sos"), white)
+    return 0 * white, 0 * white + 0.1, white, lfilter([0.05], [1, -0.995], white), hum + white, burst, rumble
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("signal", noises(), ids=["zeros", "offset", "white", "brown", "hum", "burst"])
+@pytest.mark.parametrize(
+    "signal", noises(), ids=["zeros", "offset", "white", "brown", "hum", "burst", "rumble"]
+)
 def test_silence_and_noise_give_nothing(signal, task):
     assessment = assess(analysed(signal, task))
     assert assessment.quality.unusable
@@ -193,6 +208,9 @@ def test_a_trimmed_vowel_has_no_phonation_time_and_no_snr():
         assert "trimmed" in found["phonation_time"].reason
         assert (found["phonation_time"].value, found["cpps"].verdict) == (None, "ok")
     assert assess(analysed(signal[10_000:-10_000], "vowel")).quality.snr_db is None
+    assert (
+        values(signal, "vowel", annotations={"trial": (Interval(1, 2, "middle"),)})["phonation_time"] is None
+    )
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,15 @@ def test_inserted_silence_is_not_taken_for_the_room():
     assert assess(analysis).quality.snr_db == pytest.approx(18, abs=1.5)
 
 
+def test_quieter_noise_around_a_recording_does_not_move_its_pauses():
+    signal = speech(room=replace(ROOM, snr_db=20), text="one two three, four five six").signal
+    quiet = np.tile(signal[:4000], 4) / 10
+    first, padded = (
+        segments(analysed(x, "reading"))["phrase"] for x in (signal, np.r_[quiet, signal, quiet])
+    )
+    assert lengths_s(padded) == pytest.approx(lengths_s(first), abs=0.011)
+
+
 def test_a_breath_in_a_pause_is_not_speech():
     said = speech(room=ROOM, text="one two three, four five six", pause_s=1.4)
     signal, start = said.signal.copy(), round((said.pauses_s[0, 0] + 0.5) * 16_000)
