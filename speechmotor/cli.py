@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from speechmotor import __version__
-from speechmotor.commands import demo, features, ingest, models, upkeep
+from speechmotor.commands import demo, features, ingest, models, reports, upkeep
 from speechmotor.schemas.errors import SpeechmotorError
 
 
@@ -77,7 +77,10 @@ app.command()(models.evaluate)
 app.command()(models.train)
 app.command()(models.predict)
 app.command()(models.card)
+app.command()(reports.change)
+app.command()(reports.report)
 app.add_typer(features.export, name="export")
+app.command()(reports.codes)
 
 
 def main() -> None:

@@ -25,6 +25,7 @@ from speechmotor.commands.options import (
     open_study,
     show,
 )
+from speechmotor.commands.reports import Keep, Share
 
 export = typer.Typer(no_args_is_help=True, help="Write the study out as ordinary files.")
 
@@ -89,6 +90,7 @@ def features(
     window: Window = None,
     shift: Shift = None,
     tier: Tier = None,
+    share: Share = False,
     store: Store = DEFAULT_STORE,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -97,6 +99,7 @@ def features(
     table = open_study(store, jobs, scheduler).feature_table(
         items(sets),
         out=out,
+        share=share,
         by=by,
         groups=items(group),
         subject=subject,
@@ -114,8 +117,27 @@ def signals(
     out: OutFolder,
     subject: OnlySubject = None,
     session: OnlySession = None,
+    share: Share = False,
     store: Store = DEFAULT_STORE,
 ) -> None:
     """Write each recording as a WAV, a CSV of its trajectories and a TextGrid of its annotations."""
-    written = open_study(store).export_signals(out, subject=subject, session=session)
+    written = open_study(store).export_signals(out, subject=subject, session=session, share=share)
     print(f"Wrote {len(written):,} files to {out}.")
+
+
+@export.command()
+def measures(
+    out: OutFolder,
+    subject: OnlySubject = None,
+    session: OnlySession = None,
+    share: Share = False,
+    keep: Keep = None,
+    store: Store = DEFAULT_STORE,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write the clinical measures as tidy and wide tables, with a data dictionary and a methods paragraph."""
+    written = open_study(store, jobs, scheduler).export_measures(
+        out, subject=subject, session=session, share=share, keep=items(keep)
+    )
+    print(f"Wrote {', '.join(path.name for path in written)} to {out}.")

@@ -26,6 +26,7 @@ from speechmotor.commands.options import (
     open_study,
     show,
 )
+from speechmotor.commands.reports import Share
 from speechmotor.schemas.errors import UsageError
 
 if TYPE_CHECKING:
@@ -88,6 +89,10 @@ def evaluate(
     window: Window = None,
     shift: Shift = None,
     tier: Tier = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page of tables and figures.")
+    ] = None,
+    share: Share = False,
     store: Store = DEFAULT_STORE,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -95,7 +100,11 @@ def evaluate(
 ) -> None:
     """Find out how well speech predicts a score, on people whom the model has not heard."""
     from speechmotor.report.terminal.models import print_evaluations, print_experiment
+    from speechmotor.study.outputs import page_path
 
+    if share and not report:
+        raise UsageError("--share belongs to --report.")
+    page = report and page_path(report)  # checked before the long wait
     study = open_study(store, jobs, scheduler)
     material = _material(locals())
     if experiment:
@@ -112,6 +121,8 @@ def evaluate(
             experiment, target, paper_split=paper_split, folds=folds, seed=seed, **material
         )
         show(result, print_experiment, as_json=as_json)
+        if page:
+            logger.info("Wrote %s.", study.report_evaluation(result, page, share=share))
         return
     if paper_split:
         raise UsageError("--paper-split belongs to --experiment als.")
@@ -129,6 +140,8 @@ def evaluate(
         **material,
     )
     show(results[0] if len(results) == 1 else results, lambda _: print_evaluations(results), as_json=as_json)
+    if page:
+        logger.info("Wrote %s.", study.report_evaluation(results, page, share=share))
 
 
 def train(

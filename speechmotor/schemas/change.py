@@ -1,9 +1,15 @@
 """One person's measures across visits, and how much of a change is only noise."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 ChangeVerdict = Literal["increased", "decreased", "within noise"]
+
+
+def predicted(target: str) -> str:
+    """The name under which a score's predictions are followed."""
+    return f"predicted_{target}"
 
 
 class Observation(NamedTuple):
@@ -33,6 +39,10 @@ class Reliability:
     standard_error: float | None = None  # of measurement
     minimal_detectable_change: float | None = None  # at 95%
     reason: str = ""
+
+    @property
+    def icc_interval(self) -> tuple[float, float] | None:
+        return None if self.icc_low is None or self.icc_high is None else (self.icc_low, self.icc_high)
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,12 @@ class Trend:
     verdict: ChangeVerdict | None
     reason: str
     slope: Slope | None  # None under three dated visits
+
+    @property
+    def device_changes(self) -> list[tuple[Point, Point]]:
+        """The sessions on either side of each change of device."""
+        known = [point for point in self.points if point.device]
+        return [(before, now) for before, now in pairwise(known) if before.device != now.device]
 
 
 @dataclass(frozen=True)

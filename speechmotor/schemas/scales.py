@@ -31,6 +31,12 @@ _FILLER = re.compile(
 )
 
 
+def unit_of(column: str) -> str:
+    """Empty where the column is no known scale."""
+    scale = scale_of(column)
+    return scale.unit if scale else ""
+
+
 @lru_cache(maxsize=4096)
 def scale_of(column: str) -> Scale | None:
     """The known scale that a column's name stands for."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,16 +10,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.outcomes import IngestResult, Listed, Removal, ScoresResult, Verification
-from speechmotor.store.folder import Store
 from speechmotor.study.naming import File, Files, Naming, as_paths, named
+from speechmotor.study.outputs import Outputs
 from speechmotor.study.settings import Quantity, feature_settings, positive
-from speechmotor.study.workers import Workers
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from speechmotor.modeling.recipes import Recipe
-    from speechmotor.schemas.catalog import Catalog, Entry
     from speechmotor.schemas.features import FeatureTable
     from speechmotor.schemas.inspection import Inspection
     from speechmotor.schemas.measured import Measured
@@ -33,28 +30,12 @@ if TYPE_CHECKING:
     from speechmotor.study.trajectories import MotionIngest
 
 
-class Study:
+class Study(Outputs):
     """A folder of sessions and scores. The first ingest creates it.
 
     Calls that take a batch report what they refused in the result's `refused`, and do the rest. Any other
     problem raises a `SpeechmotorError`. Notices go to the logger `speechmotor`.
     """
-
-    def __init__(
-        self,
-        store: File | None = None,
-        *,
-        jobs: int | None = None,
-        scheduler: str | None = None,
-        progress: bool = False,
-    ) -> None:
-        self._store = Store(
-            Path(store or os.environ.get("SPEECHMOTOR_STORE") or "study").expanduser().absolute()
-        )
-        self._workers = Workers(jobs, scheduler, progress)
-
-    def __repr__(self) -> str:
-        return f"Study({str(self._store.root)!r})"
 
     def ingest_audio(
         self,
@@ -188,10 +169,12 @@ class Study:
         return Verification(len(files), tuple(filter(None, found)))
 
     def remove(self, *, subject: str) -> Removal:
-        """Delete a person's signals, scores and cached features."""
+        """Delete a person's signals, scores, cached features and codes."""
+        from speechmotor.store.codes import update_key
         from speechmotor.store.upkeep import remove_subject
 
         removal = Removal(subject, *remove_subject(self._store, subject))
+        update_key(self._store, lambda key: key.pop(subject, None))
         if not removal.sessions and not removal.scores:
             raise InputError(
                 f"The study has no subject `{subject}`. `speechmotor list` shows those that it has."
@@ -225,6 +208,7 @@ class Study:
         subject: str | None = None,
         session: str | None = None,
         out: File | None = None,
+        share: bool = False,
         **options: Unpack[TableOptions],
     ) -> FeatureTable:
         """Features whose columns know their set, group and sensor. `out` also writes them as CSV."""
@@ -232,6 +216,10 @@ class Study:
         from speechmotor.study.tables import feature_table
 
         table = feature_table(self._store, self._workers, self._entries(subject, session), sets, options)
+        if share:
+            from speechmotor.study.sharing import Codes
+
+            table = Codes(self._store).table(table)
         if out:
             write_features(Path(out), table)
         return table
@@ -349,22 +337,3 @@ class Study:
         if given := [name for name, value in naming.items() if value]:
             raise UsageError(f"--{given[0]} describes files, and none is given.")
         return predictor.stored(self._store, self._entries(subject, session))
-
-    def export_signals(
-        self, out: File, *, subject: str | None = None, session: str | None = None
-    ) -> builtins.list[Path]:
-        """Write each recording as a WAV, a CSV of trajectories and a TextGrid. Gives the files written."""
-        from speechmotor.study.tables import export_signals
-
-        return export_signals(self._store, self._catalogs(subject, session), Path(out))
-
-    def _catalogs(self, subject: str | None, session: str | None) -> builtins.list[Catalog]:
-        if catalogs := self._store.catalogs(subject, session):
-            return catalogs
-        asked = " with ".join(
-            f"{what} `{name}`" for what, name in (("subject", subject), ("session", session)) if name
-        )
-        raise InputError(f"The study has no {asked or 'recordings'}. `speechmotor list` shows what it has.")
-
-    def _entries(self, subject: str | None, session: str | None) -> builtins.list[Entry]:
-        return [entry for catalog in self._catalogs(subject, session) for entry in catalog.recordings]

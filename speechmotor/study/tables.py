@@ -10,6 +10,7 @@ from speechmotor.schemas.catalog import Catalog, Entry
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.features import FeatureTable
 from speechmotor.schemas.filenames import safe_name
+from speechmotor.schemas.labels import RecordingKey
 from speechmotor.schemas.recording import Recording
 from speechmotor.store.folder import Store
 from speechmotor.study.cohort import names
@@ -79,9 +80,36 @@ def export_signals(store: Store, catalogs: Sequence[Catalog], out: Path) -> list
     for catalog in catalogs:
         with store.open(catalog.visit) as session:
             for entry in session.catalog.recordings:
-                stem = "_".join(map(safe_name, entry.label.key))
-                while stem.casefold() in stems:  # ids may hold underscores themselves
-                    stem += "+"
-                stems.add(stem.casefold())
-                written += write_signals(out, stem, session.recording(entry))
+                written += write_signals(out, _new_stem(entry.label.key, stems), session.recording(entry))
     return written
+
+
+def export_shared_signals(store: Store, catalogs: Sequence[Catalog], out: Path) -> list[Path]:
+    """The trajectories alone: a voice identifies its owner, and annotations are free text."""
+    from speechmotor.report.signals import write_signals
+    from speechmotor.study.sharing import Codes, coded_order, warn_of_other_files
+
+    moving = [catalog for catalog in catalogs if any(entry.motion for entry in catalog.recordings)]
+    if not moving:
+        raise InputError(
+            "--share leaves the sound out, and these recordings hold nothing else. "
+            "`export measures --share` and `features --share` give what was measured in it."
+        )
+    codes, written = Codes(store), []
+    stems: set[str] = set()
+    # The files' times must not tell the order of the real ids.
+    for catalog in sorted(moving, key=lambda catalog: coded_order(codes.visit(*catalog.visit))):
+        with store.open(catalog.visit) as session:
+            for entry in catalog.recordings:
+                movement = Recording(entry.label, motion=session.recording(entry).motion)
+                written += write_signals(out, _new_stem(codes.recording(entry.label.key), stems), movement)
+    warn_of_other_files(out, written)
+    return written
+
+
+def _new_stem(key: RecordingKey, taken: set[str]) -> str:
+    stem = "_".join(map(safe_name, key))
+    while stem.casefold() in taken:  # ids may hold underscores themselves
+        stem += "+"
+    taken.add(stem.casefold())
+    return stem

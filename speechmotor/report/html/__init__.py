@@ -1,0 +1,1 @@
+"""Self-contained pages: templates, and the figures inside them."""

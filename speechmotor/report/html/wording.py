@@ -1,0 +1,64 @@
+"""The words that pages use for measures and problems, and which measures they show first."""
+
+from collections.abc import Iterable
+
+from speechmotor.schemas.survey import ProblemKind
+
+_CAPITALS = {"f0", "f1", "f2", "hnr", "cpps", "gne", "ddk", "sd", "cv", "rap", "ppq5", "apq5", "h1", "h2"}
+_CAPITALS |= {"updrs", "mds", "iii", "alsfrs", "grbas"}
+_POWERS = {"^2": "\N{SUPERSCRIPT TWO}", "^3": "\N{SUPERSCRIPT THREE}"}
+_LEADING = (
+    *("ddk_rate", "ddk_interval_cv", "ddk_intensity_decay"),
+    *("speaking_rate", "articulation_rate", "f0_range", "pause_percent"),
+    *("cpps", "hnr", "jitter_local", "shimmer_local"),
+    *("vowel_space_area", "formant_centralisation_ratio"),
+)
+_LEADING_MOTION = tuple(
+    f"{sensor}_mean_speed" for sensor in ("tongue_tip", "tongue_back", "lower_lip", "jaw")
+)
+_ACROSS = 3  # figures in a row
+
+# A heading, and what to do about it.
+PROBLEMS: dict[ProblemKind, tuple[str, str]] = {
+    "unmeasured": (
+        "Could not be measured",
+        "Correct the TextGrid beside the recording, and ingest it again.",
+    ),
+    "unusable": ("No usable speech", "No measure comes from these. Check the file, or record again."),
+    "sensor": (
+        "Faulty sensor",
+        "The sensor is kept out of all measures. If the map is at fault, `speechmotor reprocess` takes another.",
+    ),
+    "mismatch": ("Does not sound like its task", "Listen to it. If the task is misnamed, ingest it again."),
+    "task": ("Lacks a usual task", "A model that needs the task gives these sessions no prediction."),
+    "score": ("Lacks a score", "These sessions cannot help to train or evaluate a model of that score."),
+    "clipping": ("Clipped", "Lower the gain, or move the microphone away from the mouth."),
+    "noise": ("Background noise", "Voice quality reads worse than it is. Record closer, in a quieter room."),
+    "gaps": ("Gaps in tracking", "Check the sensor's lead, and keep the head inside the field."),
+    "bandwidth": ("Narrow bandwidth", "Avoid telephone calls and Bluetooth microphones."),
+    "codec": ("Strong compression", "Record without loss, or at 64 kb/s or more."),
+    "device": (
+        "Change of device or codec",
+        "A change across it gets no verdict. Keep each person on one device.",
+    ),
+    "date": ("No date", "Slopes and retests need dates: give `--date`, or a manifest's `date` column."),
+}
+
+
+def spelled(name: str) -> str:
+    """`ddk_rate` is `DDK rate`."""
+    text = " ".join(word.upper() if word in _CAPITALS else word for word in name.split("_"))
+    return text[:1].upper() + text[1:]
+
+
+def unit(text: str) -> str:
+    for plain, raised in _POWERS.items():
+        text = text.replace(plain, raised)
+    return text
+
+
+def leading(measures: Iterable[str]) -> list[str]:
+    """Of one task's measures, a row about the sound and a row about movement."""
+    present = list(measures)
+    rows = ([name for name in names if name in present][:_ACROSS] for names in (_LEADING, _LEADING_MOTION))
+    return [name for row in rows for name in row] or present[:_ACROSS]

@@ -1,0 +1,96 @@
+"""Giving codes to a study's names, and looking them up. A person's code is drawn at random."""
+
+import re
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from itertools import count
+
+from speechmotor.schemas.catalog import Catalog
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.labels import Label, kind_of, natural_order
+from speechmotor.store.codes import Aliases, Key, load_key, update_key
+from speechmotor.store.folder import Store
+from speechmotor.study.survey import by_person, in_time_order
+
+_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # no vowel, so that no code is a word; no digit, so that none is a number
+_CODE_LENGTH = 6
+_DATE_LIKE = re.compile(r"\d{4}|\d\D{1,9}\d")
+_COUNTER = re.compile(r"[0-9]{1,3}")
+
+
+def complete_key(store: Store) -> Key:
+    """Whatever has no code yet gets one. A code never changes."""
+    return update_key(store, partial(_extend, store.catalogs()))
+
+
+def look_up(store: Store, wanted: str | None) -> list[dict[str, str]]:
+    """A row for each name that is hidden, of everyone or of the person with this code or id."""
+    store.require()
+    if not (key := load_key(store)):
+        raise InputError("The study has no codes yet. The first command with --share makes them.")
+    rows = []
+    for subject in sorted(key, key=natural_order):
+        own = key[subject]
+        if wanted is None or wanted == subject or wanted.upper() == own.subject:
+            names = {"session": own.sessions, "task": own.tasks, "run": own.runs, "device": own.devices}
+            rows += [
+                {"subject": subject, "code": own.subject, "field": field, "name": name, "shared_as": code}
+                for field, codes in names.items()
+                for name, code in codes.items()
+                if name != code or field == "session"
+            ]
+    if not rows:
+        raise InputError(f"Nobody has the code or id `{wanted}`. A person's code is removed with them.")
+    return rows
+
+
+def _extend(catalogs: Sequence[Catalog], key: Key) -> None:
+    people = list(by_person(catalogs).items())
+    secrets.SystemRandom().shuffle(people)  # tasks and devices are numbered as they are met
+    taken = {own.subject for own in key.values()}
+    tasks = {task: code for own in key.values() for task, code in own.tasks.items()}
+    devices = {device: code for own in key.values() for device, code in own.devices.items()}
+    doers = {(c.subject, entry.label.task.casefold()) for c in catalogs for entry in c.recordings}
+    people_by_task = Counter(task for _, task in doers)
+    for subject, person in people:
+        if subject not in key:
+            key[subject] = Aliases(_new_code(taken))
+        own = key[subject]
+        for catalog in in_time_order(person):
+            _numbered(own.sessions, catalog.session, "V")
+            for label in (entry.label for entry in catalog.recordings):
+                task, run = label.task.casefold(), label.key.run
+                if _is_harmless(label, people_by_task[task]):
+                    tasks.setdefault(task, task)
+                own.tasks[task] = _numbered(tasks, task, f"{label.kind or 'task'}-T")
+                if _COUNTER.fullmatch(run) and run != subject:
+                    own.runs.setdefault(run, run)
+                _numbered(own.runs, run, "R")
+                if device := label.device and label.device.casefold():
+                    own.devices[device] = _numbered(devices, device, "device ")
+
+
+def _new_code(taken: set[str]) -> str:
+    while (code := "".join(secrets.choice(_LETTERS) for _ in range(_CODE_LENGTH))) in taken:
+        continue
+    taken.add(code)
+    return code
+
+
+def _numbered(codes: dict[str, str], name: str, prefix: str) -> str:
+    """A name's code. A new name gets the next free number."""
+    if name not in codes:
+        used = set(codes.values())
+        codes[name] = next(code for number in count(1) if (code := f"{prefix}{number}") not in used)
+    return codes[name]
+
+
+def _is_harmless(label: Label, people: int) -> bool:
+    """Whether a task's name is the protocol's. One taken from a file name may hold an id or a date."""
+    if _DATE_LIKE.search(label.task):
+        return False
+    words = re.split(r"[\W_]+", label.task)
+    usual = all(len(word) < 2 or kind_of(word) for word in words) and not re.search(r"\d\d", label.task)
+    return people > 1 or (usual and label.subject.casefold() not in map(str.casefold, words))

@@ -1,0 +1,72 @@
+"""What is wrong with a study's recordings, or missing from it, in the order in which to fix it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import get_args
+
+from speechmotor.features.definitions import GAPPED_SHARE, Need
+from speechmotor.features.verdicts import recording_faults
+from speechmotor.schemas.catalog import Entry
+from speechmotor.schemas.measures import Quality
+from speechmotor.schemas.reports import Finding
+from speechmotor.schemas.scores import covariate_of
+from speechmotor.schemas.survey import Problem, ProblemKind, Visit
+
+_KIND_BY_NEED: dict[Need, ProblemKind] = {
+    "quiet": "noise",
+    "unclipped": "clipping",
+    "uncompressed": "codec",
+    "wideband": "bandwidth",
+}
+
+
+def problems_of(entry: Entry, quality: Quality | None) -> Iterator[Problem]:
+    if quality and quality.unusable:
+        yield Problem("unusable", quality.unusable)
+    elif quality and entry.audio:
+        faults = recording_faults(entry.audio.info, entry.audio.rate_hz, quality.snr_db)
+        kinds = {faults[need].reason: kind for need, kind in _KIND_BY_NEED.items() if need in faults}
+        yield from (Problem(kinds.get(problem, "mismatch"), problem) for problem in quality.problems)
+    for sensor, check in entry.motion.info.checks.items() if entry.motion else ():
+        if check.fault:
+            yield Problem("sensor", f"{sensor} {check.fault}")
+        elif check.missing_share > GAPPED_SHARE:
+            yield Problem("gaps", f"{sensor} is missing in {check.missing_share:.0%} of the recording")
+
+
+def sessions_by_task(visits: Sequence[Visit]) -> dict[str, int]:
+    """How many sessions have each task, the commonest first."""
+    tasks = Counter(task for visit in visits for task in dict.fromkeys(take.task for take in visit.takes))
+    return dict(tasks.most_common())
+
+
+def findings(visits: Sequence[Visit]) -> dict[ProblemKind, list[Finding]]:
+    """A session lacks a task or a score if most of the others have it."""
+    found: dict[ProblemKind, list[Finding]] = {kind: [] for kind in get_args(ProblemKind)}
+    columns = Counter(name for visit in visits for name in visit.scores if not covariate_of(name))
+    usual_tasks, usual_scores = (
+        [name for name, count in counts.items() if 2 * count > len(visits)]
+        for counts in (sessions_by_task(visits), columns)
+    )
+    for visit in visits:
+        for take in visit.takes:
+            for kind, text in take.problems:
+                found[kind].append(Finding(*visit.key, f"{take.task}, run {take.run}", text))
+        tasks = {take.task for take in visit.takes}
+        if lacking := [task for task in usual_tasks if task not in tasks]:
+            found["task"].append(Finding(*visit.key, None, f"has no {', '.join(lacking)}"))
+        if lacking := [name for name in usual_scores if name not in visit.scores]:
+            found["score"].append(Finding(*visit.key, None, f"has no {', '.join(lacking)}"))
+        elif columns and not columns.keys() & visit.scores.keys():
+            found["score"].append(Finding(*visit.key, None, "has no score"))
+    for subject, group in groupby(visits, lambda visit: visit.subject):
+        person = list(group)
+        found["device"] += [
+            Finding(*now.key, None, f"{before.equipment}, then {now.equipment}")
+            for before, now in pairwise(person)
+            if before.equipment and now.equipment and before.equipment != now.equipment
+        ]
+        if len(person) > 1 and (undated := sum(visit.day is None for visit in person)):
+            found["date"].append(Finding(subject, None, None, f"{undated} of {len(person)} sessions"))
+    return {kind: cases for kind, cases in found.items() if cases}
