@@ -19,9 +19,12 @@ _MAX_GROWTH = 2.0
 _LANES = 32  # loops over a multiple of this many samples are vectorised with no remainder
 _REACH = 6  # lags either side from which the correlation is interpolated
 _STEPS = 8  # interpolated points to a lag
-_OFFSETS = np.arange(-_REACH, _REACH + 1)[:, None] - np.arange(-_STEPS, _STEPS + 1) / _STEPS
-_SINC = np.sinc(_OFFSETS) * np.cos(np.pi / 2 * _OFFSETS / (_REACH + 1)) ** 2
-_SINC /= _SINC.sum(axis=0)
+_LAGS = np.arange(-_REACH, _REACH + 1)[:, None]
+_SHIFTS = np.arange(-_STEPS, _STEPS + 1) / _STEPS
+_BAND = 5 / 8  # of the Nyquist frequency
+# Lags x shifts: the interpolator with the least squared error up to 5 kHz. A windowed sinc's ripple of 0.2%
+# would pull periods towards half samples, and hide any mismatch smaller than itself.
+_INTERPOLATOR = np.linalg.solve(np.sinc(_BAND * (_LAGS - _LAGS.T)), np.sinc(_BAND * (_LAGS - _SHIFTS))).copy()
 
 
 @dataclass(frozen=True)
@@ -173,7 +176,7 @@ def _best_lag(
     for tap in range(2 * _REACH + 1):
         product = products[lag - _REACH + tap]
         for step in range(2 * _STEPS + 1):
-            fine[step] += _SINC[tap, step] * product
+            fine[step] += _INTERPOLATOR[tap, step] * product
     for step in range(2 * _STEPS + 1):
         shift = step / _STEPS - 1
         fine[step] /= np.sqrt(here + shift * (slope + shift * bend))

@@ -26,11 +26,12 @@ _PIECE_FRAMES = 400  # at most, to one inverse filter
 _ORDER = 18
 _LOWPASS = np.sinc(np.arange(-7, 8) * 5 / 8) * np.hamming(15)  # 5 kHz: above it there is mostly noise
 
-# The mismatch, over the square of the waveform's jitter or shimmer, at which the two ways count equally.
+# The mismatch, over the square of the jitter or shimmer, at which the two ways count equally.
 # Noise disturbs a pulse's amplitude far more than its timing.
-_JITTER_BALANCE = 1500.0
+_JITTER_BALANCE = 2000.0
 _SHIMMER_BALANCE = 25.0
 _IS_JITTER = np.char.startswith(Perturbation._fields, "jitter")
+_JITTER_LOCAL = Perturbation._fields.index("jitter_local")
 _ROUGH = 0.2  # a mismatch past which the filtered pulses cannot be followed, however large the perturbation
 
 
@@ -61,9 +62,8 @@ def _of_piece(analysis: Analysis, first: int, stop: int) -> F64:
     f0_hz = analysis.shared(pitch).f0_hz[first:stop]
     sound = padded_slice(analysis.signal, first * HOP - _ORDER - 8, stop * HOP + 7)
     filtered = _filtered_reading(sound, f0_hz)
-    tolerated = np.where(
-        _IS_JITTER, _JITTER_BALANCE * plain.jitter_local**2, _SHIMMER_BALANCE * plain.shimmer_local**2
-    )
+    jitter = np.fmin(plain.jitter_local, filtered.values[_JITTER_LOCAL])  # noise can only add to either
+    tolerated = np.where(_IS_JITTER, _JITTER_BALANCE * jitter**2, _SHIMMER_BALANCE * plain.shimmer_local**2)
     return _mixed(values, filtered.values, _share(filtered.mismatch, np.minimum(tolerated, _ROUGH)))
 
 
