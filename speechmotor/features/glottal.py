@@ -60,7 +60,8 @@ def _of_piece(analysis: Analysis, first: int, stop: int) -> F64:
     if np.isnan(values).any():
         return values
     f0_hz = analysis.shared(pitch).f0_hz[first:stop]
-    sound = padded_slice(analysis.signal, first * HOP - _ORDER - 8, stop * HOP + 7)
+    reach = len(_LOWPASS) // 2  # the filters use up these samples, so the result lines up with the frames
+    sound = padded_slice(analysis.signal, first * HOP - _ORDER - 1 - reach, stop * HOP + reach)
     filtered = _filtered_reading(sound, f0_hz)
     jitter = np.fmin(plain.jitter_local, filtered.values[_JITTER_LOCAL])  # noise can only add to either
     tolerated = np.where(_IS_JITTER, _JITTER_BALANCE * jitter**2, _SHIMMER_BALANCE * plain.shimmer_local**2)
