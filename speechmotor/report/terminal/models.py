@@ -112,8 +112,7 @@ def print_card(card: Card) -> None:
         "Tasks": ", ".join(card.tasks),
         "Sensors": ", ".join(card.sensors) or "none",
         "Held out": f"MAE {number(check.mae)} ({bounds(check.intervals.get('mae'))}) against "
-        "{number(check.baseline_mae)} "
-        f"for the mean; Pearson {number(check.pearson)}"
+        f"{number(check.baseline_mae)} for the mean; Pearson {number(check.pearson)}"
         + (f"; AUC {number(check.auc)}" if check.auc is not None else ""),
         "Intervals": f"cover {check.coverage:.0%} of held-out subjects; {number(check.interval_width)} wide",
         "Versions": ", ".join(f"{name} {version}" for name, version in card.versions.items()),
@@ -128,10 +127,16 @@ def print_predictions(predictions: Sequence[Prediction]) -> None:
     if not predictions:
         return
     target, unit = predictions[0].target, predictions[0].unit
+    notes = dict.fromkeys(note for prediction in predictions for note in prediction.notes)
+    marks = {note: f"[{place}]" for place, note in enumerate(notes, 1)}
     print_table(
         ["subject", "session", f"{target} ({unit})" if unit else target, "90% from", "to", "notes"],
-        ([p.subject, p.session, p.prediction, p.low, p.high, " ".join(p.notes)] for p in predictions),
+        (
+            [p.subject, p.session, p.prediction, p.low, p.high, " ".join(map(marks.__getitem__, p.notes))]
+            for p in predictions
+        ),
     )
+    print_list("Notes", [f"{mark} {note}" for note, mark in marks.items()])
     for prediction in predictions if len(predictions) <= _DETAILED_SESSIONS else ():
         if prediction.measures:
             print(f"\n{prediction.subject}/{prediction.session} beside the training cohort")
