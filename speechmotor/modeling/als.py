@@ -34,7 +34,7 @@ class TreeSelectedSVR(KernelRegressor):
             gain=np.full(values.shape[1], max(len(selected), 1) ** -0.5, np.float32),  # gamma = 1 / features
             kernel=Kernel.RBF,
             cost=1.0,
-            nu=True,
+            epsilon=None,
         )
         return Fit(machine, importances)
 

@@ -1,6 +1,7 @@
 """What the recipes' scikit-learn estimators share: input checks, scaling, correlation and the SVR solver."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -53,9 +54,7 @@ class KernelRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         scores = scores.astype(np.float64)
         mean, spread = scores.mean(), scores.std() or 1.0
         fit = self._fit(values, (scores - mean) / spread, subjects)
-        self.machine_ = fit.machine._replace(
-            dual=fit.machine.dual * spread, intercept=float(fit.machine.intercept * spread + mean)
-        )
+        self.machine_ = fit.machine.stretched(spread, mean)
         self.feature_importances_ = fit.importances / (fit.importances.sum() or 1.0)
         self.held_out_ = None if fit.held_out is None else fit.held_out * spread + mean
         self.choice_ = fit.choice
@@ -114,12 +113,13 @@ def correlations(z_scores: F32, scores: F64, weights: F64) -> F32:
 
 
 def solve(
-    kernel: NDArray[Any], scores: F64, weights: F64 | None, *, cost: float, nu: bool = False
+    kernel: NDArray[Any], scores: F64, weights: F64 | None, *, cost: float, epsilon: float | None
 ) -> Solution:
-    """Fit epsilon-SVR (epsilon 0.1) or nu-SVR (nu 0.5) on a precomputed kernel."""
+    """Fit epsilon-SVR on a precomputed kernel or, without `epsilon`, nu-SVR with nu = 0.5."""
     # Inner loops call this thousands of times on small matrices, where the checks cost more than the fit.
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        svr = (NuSVR if nu else SVR)(kernel="precomputed", C=cost).fit(kernel, scores, weights)
+        kind = NuSVR if epsilon is None else partial(SVR, epsilon=epsilon)
+        svr = kind(kernel="precomputed", C=cost).fit(kernel, scores, weights)
     dual = np.zeros(len(scores))
     dual[svr.support_] = svr.dual_coef_[0]
     return Solution(dual, float(svr.intercept_[0]))
@@ -136,7 +136,7 @@ def fit_machine(
     gain: F32,
     kernel: Kernel,
     cost: float,
-    nu: bool = False,
+    epsilon: float | None,
 ) -> Machine:
     """Fit on a weighted sum of the blocks' kernels. `scaling` and `gain` span all columns."""
 
@@ -152,7 +152,7 @@ def fit_machine(
         points, norms[place] = embedded(values, block)
         support[:, edges[place] : edges[place + 1]] = points
         matrix += block_weights[place] * kernel.of(points @ points.T, norms[place], norms[place])
-    dual, intercept = solve(matrix, scores, weights, cost=cost, nu=nu)
+    dual, intercept = solve(matrix, scores, weights, cost=cost, epsilon=epsilon)
     used = dual != 0
     return Machine(
         columns,
@@ -165,4 +165,5 @@ def fit_machine(
         norms[:, used],
         dual[used],
         intercept,
+        np.array([-np.inf, np.inf]),
     )

@@ -13,16 +13,22 @@ from speechmotor.schemas.arrays import F32, F64, Ints
 _COLUMNS_AT_ONCE = 2048
 
 
+def squared_distances(products: NDArray[Any], row_norms: F64, column_norms: F64) -> F64:
+    """Between points, from their dot products and squared lengths. Rounding must not make one negative."""
+    distances: F64 = np.maximum(row_norms[:, None] + column_norms - 2 * products, 0)
+    return distances
+
+
 class Kernel(IntEnum):
     RBF = 0
     POLYNOMIAL = 1
     SIGMOID = 2
 
-    def of(self, products: NDArray[Any], row_norms: NDArray[Any], column_norms: NDArray[Any]) -> NDArray[Any]:
-        """The kernel between points, from their dot products and squared lengths. Gamma is in the points."""
+    def of(self, products: NDArray[Any], row_norms: F64, column_norms: F64) -> NDArray[Any]:
+        """The kernel between points. They are already scaled by the root of gamma."""
         matrix: NDArray[Any]
         if self is Kernel.RBF:
-            matrix = np.exp(2 * products - row_norms[:, None] - column_norms)
+            matrix = np.exp(-squared_distances(products, row_norms, column_norms))
         elif self is Kernel.POLYNOMIAL:
             matrix = (1 + products) ** 3
         else:
@@ -79,6 +85,7 @@ class Machine(NamedTuple):
     support_norms: F64  # blocks by support vectors
     dual: F64
     intercept: float
+    bounds: F64  # the lowest and the highest prediction
 
     def predict(self, values: F32) -> F64:
         scaling = Scaling(self.centre, self.spread, self.limit)
@@ -94,7 +101,15 @@ class Machine(NamedTuple):
                 norms += part_norms
             matrix = Kernel(int(self.kernel)).of(products, norms, self.support_norms[block])
             predictions += self.block_weights[block] * (matrix @ self.dual)
-        return predictions
+        return np.clip(predictions, self.bounds[0], self.bounds[1], out=predictions)
+
+    def stretched(self, slope: float, offset: float) -> "Machine":
+        """The machine that predicts `slope` times as much, plus `offset`."""
+        return self._replace(
+            dual=self.dual * slope,
+            intercept=self.intercept * slope + offset,
+            bounds=self.bounds * slope + offset,
+        )
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {name: np.asarray(value) for name, value in self._asdict().items()}

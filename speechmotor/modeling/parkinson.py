@@ -14,6 +14,7 @@ from speechmotor.schemas.features import Columns
 _SIZES = (200, 800, 3200)  # the paper's selection kept 550 to 800
 _GAMMA = 0.25  # over the number of features
 _COST = 1.0
+_EPSILONS = (0.1, None)  # epsilon-SVR and nu-SVR
 _Z_LIMIT = 4.0  # a cubic kernel is at the mercy of one outlier
 _INNER_FOLDS = 5
 
@@ -21,7 +22,7 @@ _INNER_FOLDS = 5
 class _Candidate(NamedTuple):
     size: int
     kernel: Kernel
-    nu: bool
+    epsilon: float | None
 
 
 class SearchedSVR(KernelRegressor):
@@ -34,7 +35,7 @@ class SearchedSVR(KernelRegressor):
         weights = subject_weights(subjects)
         sizes = sorted({min(size, values.shape[1]) for size in _SIZES})
         held_out = {
-            _Candidate(*choice): np.empty(len(scores)) for choice in product(sizes, Kernel, (False, True))
+            _Candidate(*choice): np.empty(len(scores)) for choice in product(sizes, Kernel, _EPSILONS)
         }
         for train, test in self.inner_splits(scores, subjects, _INNER_FOLDS):
             z_scores = fit_scaling(values[train], _Z_LIMIT).z_scores(values)
@@ -45,9 +46,11 @@ class SearchedSVR(KernelRegressor):
                 products = points @ points[train].T
                 for kernel in Kernel:
                     matrix = kernel.of(products, norms, norms[train])
-                    for nu in (False, True):
-                        solution = solve(matrix[train], scores[train], weights[train], cost=_COST, nu=nu)
-                        held_out[_Candidate(size, kernel, nu)][test] = solution.predict(matrix[test])
+                    for epsilon in _EPSILONS:
+                        solution = solve(
+                            matrix[train], scores[train], weights[train], cost=_COST, epsilon=epsilon
+                        )
+                        held_out[_Candidate(size, kernel, epsilon)][test] = solution.predict(matrix[test])
         best = min(held_out, key=lambda candidate: weights @ np.abs(held_out[candidate] - scores))
 
         scaling = fit_scaling(values, _Z_LIMIT)
@@ -63,13 +66,16 @@ class SearchedSVR(KernelRegressor):
             gain=_gain(best.size, values.shape[1]),
             kernel=best.kernel,
             cost=_COST,
-            nu=best.nu,
+            epsilon=best.epsilon,
         )
         importances = np.zeros(values.shape[1])
         importances[selected] = strengths[selected] ** 2
         kernel_name = "RBF" if best.kernel is Kernel.RBF else best.kernel.name.lower()
         return Fit(
-            machine, importances, held_out[best], f"{'nu' if best.nu else 'epsilon'}-SVR, {kernel_name}"
+            machine,
+            importances,
+            held_out[best],
+            f"{'nu' if best.epsilon is None else 'epsilon'}-SVR, {kernel_name}",
         )
 
 

@@ -37,6 +37,11 @@ def predict(model: Model, table: FeatureTable) -> list[Prediction]:
                 f"The model was trained on subject {key.subject}, so this is no independent test of it: "
                 "the prediction leans towards their scores in training."
             )
+        if np.isclose(pooled[place], machine.bounds).any() and not np.isclose(pooled[place], bounds).any():
+            notes.append(
+                "The prediction is at the end of the training cohort's range of scores, "
+                f"{card.score_range[0]:g} to {card.score_range[1]:g}. The true score may lie beyond it."
+            )
         if not card.validation.beats_mean:
             notes.append("In validation, this model did not clearly beat predicting the mean score.")
         value, low, high = np.clip(pooled[place] + np.array([0, -half_width, half_width]), *bounds).tolist()
