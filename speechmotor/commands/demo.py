@@ -13,21 +13,32 @@ _STEPS = {
     "ALS: sound and four sensors, from NDI Wave exports": (
         "ingest wave --manifest als/manifest.csv --store als/study",
         "ingest scores als/scores.csv --store als/study",
-        "evaluate --target intelligible_rate --experiment als --store als/study",
+        "evaluate --target intelligible_rate --experiment als --report als/experiment.html --store als/study",
         "train --target intelligible_rate --recipe als --out als/model.h5 --store als/study",
         "predict --model als/model.h5 --store als/study --session visit2",
+        "report --subject ALS01 --session visit1 --run 1 --out als/session.html --store als/study",
     ),
     "Parkinson's: a vowel, pa-ta-ka and a reading, from a phone": (
         "measure parkinson/recordings/PD01/visit1/pataka.wav --task pataka",
         "ingest audio --manifest parkinson/manifest.csv",
         "ingest scores parkinson/scores.csv",
-        "evaluate --target motor_updrs",
+        "evaluate --target motor_updrs --report evaluation.html",
         "train --target motor_updrs --out model.h5",
         "predict --model model.h5 --subject PD01",
+        "change --subject PD03 --model model.h5 --measure predicted_motor_updrs,ddk_rate,pause_percent,cpps",
+        "report --model model.h5 --out cohort.html",
+        "report --subject PD03 --model model.h5 --out report.html",
     ),
 }
 _MARKER = "README.txt"
-_NAMES = (_MARKER, "als", "parkinson", "study", "model.h5")
+_PAGES = {
+    "report.html": "one person across visits",
+    "cohort.html": "who has what, and what to fix",
+    "evaluation.html": "how well speech predicts the score",
+    "als/session.html": "sound and sensors of one session",
+    "als/experiment.html": "the ALS paper's comparison",
+}
+_NAMES = (_MARKER, "als", "parkinson", "study", "model.h5", *_PAGES)
 _SIMULATED = (
     "Every person, voice and score in this demo is simulated. Its figures say nothing about real patients."
 )
@@ -60,6 +71,12 @@ def demo(
                 # The demo must not follow SPEECHMOTOR_STORE into a real study.
                 if arguments[0] != "measure" and "--store" not in arguments:
                     arguments += ["--store", "study"]
+                if ".html" in step:
+                    arguments += ["--note", _SIMULATED]
                 if code := program.main(arguments, "speechmotor", standalone_mode=False):
                     raise typer.Exit(code)
     print(f"\n{_SIMULATED}\nThe files in {folder} are an example to copy; {marker} lists the commands.")
+    print("\nReports to open in a browser:")
+    for name, about in _PAGES.items():
+        print(f"  {folder / name}: {about}")
+    print(f"\nStart with {(folder / 'report.html').resolve().as_uri()}")

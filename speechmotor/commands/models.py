@@ -26,7 +26,7 @@ from speechmotor.commands.options import (
     open_study,
     show,
 )
-from speechmotor.commands.reports import Share
+from speechmotor.commands.reports import Note, Share
 from speechmotor.schemas.errors import UsageError
 
 if TYPE_CHECKING:
@@ -93,6 +93,7 @@ def evaluate(
         Path | None, Option(metavar="FILE.html", help="Also write a page of tables and figures.")
     ] = None,
     share: Share = False,
+    note: Note = None,
     store: Store = DEFAULT_STORE,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -102,8 +103,8 @@ def evaluate(
     from speechmotor.report.terminal.models import print_evaluations, print_experiment
     from speechmotor.study.outputs import page_path
 
-    if share and not report:
-        raise UsageError("--share belongs to --report.")
+    if (share or note) and not report:
+        raise UsageError("--share and --note belong to --report.")
     page = report and page_path(report)  # checked before the long wait
     study = open_study(store, jobs, scheduler)
     material = _material(locals())
@@ -122,7 +123,7 @@ def evaluate(
         )
         show(result, print_experiment, as_json=as_json)
         if page:
-            logger.info("Wrote %s.", study.report_evaluation(result, page, share=share))
+            logger.info("Wrote %s.", study.report_evaluation(result, page, share=share, note=note))
         return
     if paper_split:
         raise UsageError("--paper-split belongs to --experiment als.")
@@ -141,7 +142,7 @@ def evaluate(
     )
     show(results[0] if len(results) == 1 else results, lambda _: print_evaluations(results), as_json=as_json)
     if page:
-        logger.info("Wrote %s.", study.report_evaluation(results, page, share=share))
+        logger.info("Wrote %s.", study.report_evaluation(results, page, share=share, note=note))
 
 
 def train(

@@ -25,6 +25,7 @@ Keep = Annotated[
     list[str] | None,
     Option(metavar="COLUMNS", help="With --share: score columns to keep beside the known clinical scales."),
 ]
+Note = Annotated[str | None, Option(metavar="TEXT", help="A line of your own under the report's title.")]
 Model = Annotated[Path | None, Option(metavar="MODEL.h5", help="Add this model's predictions.")]
 RetestWindow = Annotated[
     str | None, Option(metavar="14days", help="The longest time between a session and its retest.")
@@ -44,6 +45,7 @@ def report(
     audio: Annotated[bool, Option("--audio", help="Embed the sound of what is drawn.")] = False,
     share: Share = False,
     keep: Keep = None,
+    note: Note = None,
     store: Store = DEFAULT_STORE,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -60,6 +62,7 @@ def report(
         audio=audio,
         share=share,
         keep=items(keep),
+        note=note,
     )
     print(f"Wrote {out}. Open it in a browser.")
 

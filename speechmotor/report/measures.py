@@ -37,7 +37,9 @@ def wide_records(visits: Sequence[Visit], *, dated: bool) -> Iterator[Record]:
     for visit in visits:
         record = {**_session(visit, dated=dated), "equipment": visit.equipment}
         # A sheet may have a column `day` of its own.
-        record |= {f"score.{name}" if name in record else name: visit.scores.get(name) for name in scores}
+        record |= {
+            f"score.{name}" if name in record else name: _whole(visit.scores.get(name)) for name in scores
+        }
         yield record | {f"{one.task}.{one.measure}": one.value for one in visit.summaries}
 
 
@@ -63,6 +65,11 @@ def write_measures(
 
 def _session(visit: Visit, *, dated: bool) -> Record:
     return {name: getattr(visit, name) for name in _SESSION if dated or name != "date"}
+
+
+def _whole(value: float | str | None) -> float | str | None:
+    """A sheet's long whole numbers, such as a record number, keep every digit."""
+    return int(value) if isinstance(value, float) and value.is_integer() and 1e7 <= value < 1e15 else value
 
 
 def _lowpass(visits: Sequence[Visit]) -> str:

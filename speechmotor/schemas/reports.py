@@ -15,6 +15,7 @@ class Imprint:
 
     versions: dict[str, str]
     date: str | None  # None in a report for sharing
+    note: str | None = None  # the user's own line, under the title
 
     @property
     def shared(self) -> bool:

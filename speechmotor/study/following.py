@@ -2,23 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 from speechmotor.features.definitions import definition_of
 from speechmotor.modeling.change import RETEST_DAYS, change_over_time
 from speechmotor.schemas.catalog import Catalog
 from speechmotor.schemas.change import ChangeOverTime, Observation, Trend, predicted
 from speechmotor.schemas.errors import UsageError
+from speechmotor.schemas.models import Card
 from speechmotor.schemas.scales import unit_of
 from speechmotor.schemas.scores import column_name, covariate_of
 from speechmotor.schemas.survey import Take, Visit
+from speechmotor.store.folder import Store
+from speechmotor.store.model import load_model
+from speechmotor.study.predicting import Predictor
 from speechmotor.study.settings import Quantity, positive
-from speechmotor.study.survey import by_person, days_between
+from speechmotor.study.survey import by_person, days_between, survey
+from speechmotor.study.workers import Workers
 
 _DOUBT = "It rests on a doubtful value."
+_TRAINED = "The model was trained on this person, so its predictions lean towards their scores."
+
+
+@dataclass(frozen=True)
+class Followed:
+    visits: list[Visit]
+    change: ChangeOverTime
+    card: Card | None
 
 
 def retest_days(window: Quantity | None) -> int:
@@ -40,9 +54,18 @@ def with_retests(catalogs: Sequence[Catalog], subject: str, days: int) -> list[C
 
 
 def follow(
-    visits: Sequence[Visit], days: int, *, subject: str | None = None, measures: Sequence[str] = ()
-) -> ChangeOverTime:
-    """Predictions and scores come first, with no task."""
+    store: Store,
+    workers: Workers,
+    catalogs: Sequence[Catalog],
+    *,
+    days: int,
+    model: Path | None,
+    subject: str | None,
+    measures: Sequence[str] = (),
+) -> Followed:
+    """The trends of everyone, or of `subject`. Predictions and scores come first, with no task."""
+    visits = survey(store, workers, catalogs, predictor=Predictor(model, workers) if model else None)
+    card = load_model(model).model.card if model else None
     observations = [*_predictions(visits), *_scores(visits), *(o for one in visits for o in _measures(one))]
     if measures:
         wanted = _named(measures, {seen.measure for seen in observations})
@@ -55,17 +78,22 @@ def follow(
         if summary.verdict == "doubtful"
     }
     followed = {(trend.task, trend.measure) for trend in change.trends}
-    return replace(
-        change,
-        reliability=tuple(one for one in change.reliability if (one.task, one.measure) in followed),
-        trends=tuple(_with_doubt(trend, doubtful) for trend in change.trends),
-    )
+    reliability = tuple(one for one in change.reliability if (one.task, one.measure) in followed)
+    trained = {(name.casefold(), predicted(card.target)) for name in card.subject_ids} if card else set()
+    trends = tuple(_with_cautions(trend, doubtful, trained) for trend in change.trends)
+    return Followed(visits, replace(change, reliability=reliability, trends=trends), card)
 
 
-def _with_doubt(trend: Trend, doubtful: Collection[tuple[str, ...]]) -> Trend:
-    ends = (trend.points[0], trend.points[-1]) if trend.verdict else ()
+def _with_cautions(
+    trend: Trend, doubtful: Collection[tuple[str, ...]], trained: Collection[tuple[str, str]]
+) -> Trend:
+    if not trend.verdict:
+        return trend
+    ends = (trend.points[0], trend.points[-1])
     if any((trend.subject, end.session, trend.task, trend.measure) in doubtful for end in ends):
         return replace(trend, reason=f"{_DOUBT} {trend.reason}".strip())
+    if (trend.subject.casefold(), trend.measure) in trained:
+        return replace(trend, reason=f"{_TRAINED} {trend.reason}".strip())
     return trend
 
 

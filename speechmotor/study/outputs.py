@@ -38,6 +38,7 @@ class Outputs(Opened):
         audio: bool = False,
         share: bool = False,
         keep: Names = (),
+        note: str | None = None,
     ) -> Path:
         """Write a page on the cohort or, with `subject`, on one person. `session` narrows either."""
         from speechmotor.study.following import retest_days
@@ -51,6 +52,7 @@ class Outputs(Opened):
             audio=audio,
             share=share,
             keep=_kept(keep, share=share),
+            note=note,
         )
         catalogs = self._catalogs(subject, session)
         write = report_subject if subject or (session and len(catalogs) == 1) else report_cohort
@@ -58,12 +60,17 @@ class Outputs(Opened):
         return Path(out)
 
     def report_evaluation(
-        self, result: Evaluation | Sequence[Evaluation] | Experiment, out: File, *, share: bool = False
+        self,
+        result: Evaluation | Sequence[Evaluation] | Experiment,
+        out: File,
+        *,
+        share: bool = False,
+        note: str | None = None,
     ) -> Path:
         """Write a page on what `evaluate`, `compare` or `experiment` gave."""
         from speechmotor.study.reporting import report_evaluation
 
-        report_evaluation(self._store, result, page_path(out), share=share)
+        report_evaluation(self._store, result, page_path(out), share=share, note=note)
         return Path(out)
 
     def change(
@@ -77,15 +84,19 @@ class Outputs(Opened):
         """Measures, scores and a model's predictions across visits. The noise is the whole study's."""
         from speechmotor.study.cohort import names
         from speechmotor.study.following import follow, retest_days, with_retests
-        from speechmotor.study.predicting import Predictor
-        from speechmotor.study.survey import survey
 
         days, catalogs = retest_days(retest_window), self._catalogs(subject, None)
         if subject:
             catalogs = with_retests(self._store.catalogs(), subject, days)
-        predictor = Predictor(Path(model), self._workers) if model else None
-        visits = survey(self._store, self._workers, catalogs, predictor)
-        return follow(visits, days, subject=subject, measures=names(measures))
+        return follow(
+            self._store,
+            self._workers,
+            catalogs,
+            days=days,
+            model=Path(model) if model else None,
+            subject=subject,
+            measures=names(measures),
+        ).change
 
     def measures(
         self,
@@ -146,7 +157,9 @@ class Outputs(Opened):
         from speechmotor.study.survey import survey
 
         kept = _kept(keep, share=share)
-        visits = survey(self._store, self._workers, self._catalogs(subject, session))
+        if session is not None:
+            self._catalogs(subject, session)  # refuses one that nobody has
+        visits = survey(self._store, self._workers, self._catalogs(subject, None), session=session)
         return Codes(self._store).visits(visits, shared_columns(visits, kept)) if share else visits
 
 

@@ -17,6 +17,7 @@ from speechmotor.ingest.tracks import key_of
 from speechmotor.schemas.arrays import F32, F64
 from speechmotor.schemas.audio import Audio
 from speechmotor.schemas.catalog import Entry
+from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.motion import Motion, RawMotion
 from speechmotor.schemas.pictures import HarmonicPicture, MotionPicture, Outline, Picture, SoundPicture
 from speechmotor.schemas.recording import Interval, Recording
@@ -97,7 +98,11 @@ def _sound(
         tiers = {name: _within(tier, outline.span) for name, tier in (recording.annotations or {}).items()}
         recording = Recording(recording.label, audio, None, tiers)
     analysis = Analysis(recording)
-    track, found = analysis.shared(pitch), analysis.shared(trials)
+    track = analysis.shared(pitch)
+    try:
+        found = analysis.shared(trials)
+    except InputError:  # annotations that do not fit, which the report names
+        found = ()
     pauses = (Interval(a.end_s, b.start_s) for trial in found for a, b in pairwise(trial.phrases))
     return SoundPicture(
         outline,
@@ -148,7 +153,9 @@ def _harmonic(signal: F32, f0_hz: F32, time_s: F64, start_s: float) -> HarmonicP
         return None
     longest = np.argmax(stops - starts)
     frame = harmonic_frame(signal, float(time_s[(starts[longest] + stops[longest]) // 2]), f0_hz)
-    return frame and HarmonicPicture(
+    if frame is None:
+        return None
+    return HarmonicPicture(
         frame.time_s + start_s,
         frame.observed,
         frame.fitted,

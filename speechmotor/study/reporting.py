@@ -14,9 +14,8 @@ from speechmotor import __version__
 from speechmotor.features.sets import FEATURE_SETS
 from speechmotor.report.html.pages import write_cohort, write_evaluations, write_experiment, write_subject
 from speechmotor.schemas.catalog import Catalog, Entry
-from speechmotor.schemas.change import ChangeOverTime, predicted
+from speechmotor.schemas.change import predicted
 from speechmotor.schemas.errors import InputError, UsageError
-from speechmotor.schemas.models import Card
 from speechmotor.schemas.pictures import Picture
 from speechmotor.schemas.reports import CohortReport, Imprint, Spread, SubjectReport
 from speechmotor.schemas.results import Evaluation, Experiment
@@ -24,12 +23,10 @@ from speechmotor.schemas.scales import unit_of
 from speechmotor.schemas.scores import covariate_of
 from speechmotor.schemas.survey import Summary, Visit
 from speechmotor.store.folder import Store
-from speechmotor.store.model import load_model
-from speechmotor.study.following import follow, with_retests
-from speechmotor.study.predicting import Predictor
+from speechmotor.study.following import Followed, follow, with_retests
 from speechmotor.study.problems import findings, sessions_by_task
 from speechmotor.study.sharing import Codes, shared_columns
-from speechmotor.study.survey import definitions_for, survey
+from speechmotor.study.survey import definitions_for
 from speechmotor.study.workers import Workers
 
 _MOST_SESSIONS = 4  # that get a section of their own in a person's report: the latest
@@ -46,17 +43,11 @@ class Options:
     audio: bool
     share: bool
     keep: Sequence[str]
+    note: str | None
 
     def __post_init__(self) -> None:
         if self.audio and self.share:
             raise UsageError("--share leaves the sound out, as a voice identifies its owner. Drop --audio.")
-
-
-@dataclass(frozen=True)
-class _Results:
-    visits: list[Visit]
-    change: ChangeOverTime
-    card: Card | None
 
 
 def report_cohort(
@@ -64,7 +55,7 @@ def report_cohort(
 ) -> None:
     if options.audio or options.task or options.run:
         raise UsageError("--audio, --task and --run belong to one person's report. Add --subject.")
-    results = _results(store, workers, catalogs, None, options)
+    results = follow(store, workers, catalogs, days=options.retest_days, model=options.model, subject=None)
     if options.share:
         results = _coded(results, Codes(store), options.keep)
     visits = results.visits
@@ -73,43 +64,29 @@ def report_cohort(
     report = CohortReport(
         tuple(visits),
         sessions_by_task(visits),
-        {name: unit_of(name) for name in ranked},
+        {name: "years" if covariate_of(name) == "age" else unit_of(name) for name in ranked},
         findings(visits),
         tuple(_spreads(visits)),
         results.change,
         definitions_for(visits),
         results.card,
     )
-    write_cohort(out, report, _imprint(share=options.share))
+    write_cohort(out, report, _imprint(options.note, share=options.share))
 
 
 def report_subject(
     store: Store, workers: Workers, asked: Sequence[Catalog], out: Path, options: Options
 ) -> None:
     """`asked` are sessions of one person. Several are followed over time."""
-    from speechmotor.study.pictures import Wanted, session_pictures
-
-    subject = asked[0].subject
-    entries = _chosen(asked, options.task, options.run)
+    subject, entries = asked[0].subject, _chosen(asked, options.task, options.run)
     catalogs = with_retests(store.catalogs(), subject, options.retest_days) if len(asked) > 1 else asked
-    results = _results(store, workers, catalogs, subject, options)
-    own = [visit for visit in results.visits if visit.subject == subject]
-    if options.task:
-        own = [_of_task(visit, options.task.casefold()) for visit in own]
-        trends = (one for one in results.change.trends if one.task in ("", options.task.casefold()))
-        results = replace(results, change=replace(results.change, trends=tuple(trends)))
-    places = [place for place, visit in enumerate(own) if entries[visit.session]][-_MOST_SESSIONS:]
-    drawn = [_varied(entries[own[place].session])[: _MOST_PICTURES // len(places)] for place in places]
-    draw = partial(session_pictures, store, Wanted(spectrogram=not options.share, samples=options.audio))
-    costs_s = [0.02 * len(session) for session in drawn]
-    pictures: list[Picture] = [one for some in workers.map(draw, drawn, costs_s, "Drawing") for one in some]
-    results = replace(results, visits=own)
+    results = follow(store, workers, catalogs, days=options.retest_days, model=options.model, subject=subject)
+    results = _narrowed(results, subject, options.task)
+    places = [place for place, visit in enumerate(results.visits) if entries[visit.session]][-_MOST_SESSIONS:]
+    pictures = _pictures(store, workers, [entries[results.visits[at].session] for at in places], options)
     if options.share:
         codes = Codes(store)
-        results = _coded(results, codes, options.keep)
-        pictures = [codes.picture(one) for one in pictures]
-    else:
-        pictures = [replace(one, key=one.key._replace(task=one.key.task.casefold())) for one in pictures]
+        results, pictures = _coded(results, codes, options.keep), [codes.picture(one) for one in pictures]
     report = SubjectReport(
         tuple(results.visits),
         results.change if len(asked) > 1 else None,
@@ -118,13 +95,18 @@ def report_subject(
         definitions_for(results.visits),
         results.card,
     )
-    write_subject(out, report, _imprint(share=options.share))
+    write_subject(out, report, _imprint(options.note, share=options.share))
 
 
 def report_evaluation(
-    store: Store, result: Evaluation | Sequence[Evaluation] | Experiment, out: Path, *, share: bool
+    store: Store,
+    result: Evaluation | Sequence[Evaluation] | Experiment,
+    out: Path,
+    *,
+    share: bool,
+    note: str | None,
 ) -> None:
-    codes, imprint = Codes(store) if share else None, _imprint(share=share)
+    codes, imprint = Codes(store) if share else None, _imprint(note, share=share)
     if isinstance(result, Experiment):
         write_experiment(out, codes.experiment(result) if codes else result, imprint)
     else:
@@ -132,19 +114,10 @@ def report_evaluation(
         write_evaluations(out, [codes.evaluation(one) if codes else one for one in results], imprint)
 
 
-def _results(
-    store: Store, workers: Workers, catalogs: Sequence[Catalog], subject: str | None, options: Options
-) -> _Results:
-    model = options.model
-    visits = survey(store, workers, catalogs, Predictor(model, workers) if model else None)
-    change = follow(visits, options.retest_days, subject=subject)
-    return _Results(visits, change, load_model(model).model.card if model else None)
-
-
-def _coded(results: _Results, codes: Codes, keep: Sequence[str]) -> _Results:
+def _coded(results: Followed, codes: Codes, keep: Sequence[str]) -> Followed:
     columns, card = shared_columns(results.visits, keep), results.card
     followed = columns | {predicted(card.target)} if card else columns
-    return _Results(
+    return Followed(
         codes.visits(results.visits, columns),
         codes.change(results.change, followed),
         card and codes.card(card),
@@ -168,12 +141,38 @@ def _chosen(catalogs: Sequence[Catalog], task: str | None, run: str | None) -> d
     return chosen
 
 
-def _of_task(visit: Visit, task: str) -> Visit:
-    return replace(
-        visit,
-        takes=tuple(take for take in visit.takes if take.task == task),
-        summaries=tuple(summary for summary in visit.summaries if summary.task == task),
-    )
+def _narrowed(results: Followed, subject: str, task: str | None) -> Followed:
+    """To one person and, if it is given, one task. Scores and predictions stay."""
+
+    def is_wanted(name: str) -> bool:
+        return not task or name.casefold() in ("", task.casefold())
+
+    visits = [
+        replace(
+            visit,
+            takes=tuple(take for take in visit.takes if is_wanted(take.task)),
+            summaries=tuple(summary for summary in visit.summaries if is_wanted(summary.task)),
+        )
+        for visit in results.visits
+        if visit.subject == subject
+    ]
+    trends = tuple(trend for trend in results.change.trends if is_wanted(trend.task))
+    return Followed(visits, replace(results.change, trends=trends), results.card)
+
+
+def _pictures(
+    store: Store, workers: Workers, sessions: Sequence[Sequence[Entry]], options: Options
+) -> list[Picture]:
+    from speechmotor.study.pictures import Wanted, session_pictures
+
+    drawn = []
+    for entries in sessions:
+        # Movement takes four figures where sound takes one.
+        most = _MOST_PICTURES // (3 if any(entry.motion for entry in entries) else 1)
+        drawn.append(_varied(entries)[: max(1, most // len(sessions))])
+    draw = partial(session_pictures, store, Wanted(spectrogram=not options.share, samples=options.audio))
+    pictures = workers.map(draw, drawn, [0.02 * len(entries) for entries in drawn], "Drawing")
+    return [picture for session in pictures for picture in session]
 
 
 def _varied(entries: Sequence[Entry]) -> list[Entry]:
@@ -199,7 +198,7 @@ def _spreads(visits: Sequence[Visit]) -> Iterator[Spread]:
         yield Spread(*name, len(values), doubtful, len(summaries) - len(values), percentiles)
 
 
-def _imprint(*, share: bool) -> Imprint:
+def _imprint(note: str | None, *, share: bool) -> Imprint:
     versions = {"speechmotor": __version__, "clinical measures": str(FEATURE_SETS["clinical"].version)}
     versions |= {name: version(name) for name in _LIBRARIES}
-    return Imprint(versions, None if share else date.today().isoformat())
+    return Imprint(versions, None if share else date.today().isoformat(), note)

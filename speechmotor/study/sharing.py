@@ -27,6 +27,7 @@ from speechmotor.study.codes import complete_key
 
 # The brackets in which notes list sessions and devices.
 _LISTS = re.compile(r"(?:(?<=session)|(?<=sessions)|(?<=device)) \(.*\)", re.DOTALL)
+_NAMES_IN_REASON = re.compile(r"(?:(?<=device changed) from |(?<=a date): ).*", re.DOTALL)
 
 logger = logging.getLogger(__name__)
 
@@ -112,9 +113,10 @@ class Codes:
 
     def _trend(self, trend: Trend) -> Trend:
         own = self._key[trend.subject]
+        devices = list(dict.fromkeys(point.device for point in (*trend.points, *trend.unplaced)))
 
         def coded(point: Point) -> Point:
-            device = point.device and _substituted(point.device, own.devices)
+            device = point.device and str(devices.index(point.device))  # only its changes are shown
             return Point(own.sessions[point.session], None, point.value, device)
 
         return replace(
@@ -123,7 +125,7 @@ class Codes:
             task=self._task(trend.task),
             points=tuple(map(coded, trend.points)),
             unplaced=tuple(map(coded, trend.unplaced)),
-            reason=_substituted(re.sub(r"(?s)(?<=a date): .*", ".", trend.reason), own.devices),
+            reason=_NAMES_IN_REASON.sub(".", trend.reason),
         )
 
     def _condition(self, condition: Condition) -> Condition:
@@ -137,7 +139,7 @@ class Codes:
         return tuple(replace(one, task=self._task(one.task)) for one in importances)
 
     def _task(self, task: str) -> str:
-        return self._tasks.get(task, task)
+        return self._tasks.get(task.casefold(), task)
 
     @cached_property
     def _tasks(self) -> dict[str, str]:
@@ -147,8 +149,10 @@ class Codes:
         names = {task: code for task, code in self._tasks.items() if task != code and task in note.casefold()}
         if visit:
             own = self._key[visit.subject]
+            for take in visit.takes:
+                coded = _coded_take(take, own)
+                names[f"{take.task} run {take.run}"] = f"{coded.task} run {coded.run}"
             names[f"subject {visit.subject}"] = f"subject {own.subject}"
-            names |= {f"run {take.run}": f"run {own.runs[take.run]}" for take in visit.takes}
         note = _LISTS.sub(lambda found: " differs from the cohort's" * ("cohort's" in found[0]), note)
         return _substituted(note, names)
 
@@ -184,10 +188,10 @@ def _coded_take(take: Take, own: Aliases) -> Take:
     )
     return replace(
         take,
-        task=own.tasks[take.task],
+        task=own.tasks[take.task.casefold()],
         run=own.runs[take.run],
         file=None,
-        device=take.device and own.devices[take.device],
+        device=take.device and own.devices[take.device.casefold()],
         problems=tuple(problems),
     )
 

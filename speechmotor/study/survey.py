@@ -31,22 +31,31 @@ logger = logging.getLogger(__name__)
 
 
 def survey(
-    store: Store, workers: Workers, catalogs: Sequence[Catalog], predictor: Predictor | None = None
+    store: Store,
+    workers: Workers,
+    catalogs: Sequence[Catalog],
+    *,
+    predictor: Predictor | None = None,
+    session: str | None = None,
 ) -> list[Visit]:
-    """Person by person, in order of time where all their sessions are dated. `Vowel` is `vowel` here."""
-    assessed = _assess(store, workers, [entry for catalog in catalogs for entry in catalog.recordings])
+    """Person by person, in order of time where all their sessions are dated.
+
+    With `session`, the other catalogs only tell the day on which each person began.
+    """
+    entries = [entry for c in catalogs if session in (None, c.session) for entry in c.recordings]
+    assessed, spellings = _assess(store, workers, entries), _spellings(entries)
     scores = scores_by_session(store, catalogs)
     predictions: dict[SessionKey, Prediction] = {}
     if predictor:
-        sound = [e for c in catalogs for e in c.recordings if isinstance(assessed[e.label.key], Assessment)]
+        sound = [entry for entry in entries if isinstance(assessed[entry.label.key], Assessment)]
         found = predictor.stored(store, sound).predictions
         predictions = {SessionKey(one.subject, one.session): one for one in found}
     visits = []
     for person in by_person(catalogs).values():
         first = min((catalog.date for catalog in person if catalog.date), default=None)
-        for catalog in in_time_order(person):
-            takes = tuple(_take(entry, assessed[entry.label.key]) for entry in catalog.recordings)
-            combined = (*_vowel_space(catalog, assessed), *_across_runs(store, catalog))
+        for catalog in in_time_order([catalog for catalog in person if session in (None, catalog.session)]):
+            takes = tuple(_take(entry, assessed[entry.label.key], spellings) for entry in catalog.recordings)
+            combined = (*_vowel_space(catalog, assessed), *_across_runs(store, catalog, spellings))
             prediction = predictions.get(catalog.visit)
             visits.append(
                 Visit(
@@ -99,7 +108,14 @@ def _assess(store: Store, workers: Workers, entries: Sequence[Entry]) -> dict[Re
     return _assess(store, workers, entries[:half]) | _assess(store, workers, entries[half:])
 
 
-def _take(entry: Entry, assessment: Assessment | str) -> Take:
+def _spellings(entries: Sequence[Entry]) -> dict[str, str]:
+    """`Vowel` and `vowel` are one task, and go by the spelling that comes first. So do devices."""
+    names = [name for entry in entries for name in (entry.label.task, entry.label.device) if name]
+    first = {name.casefold(): name for name in reversed(names)}
+    return {name: first[name.casefold()] for name in names}
+
+
+def _take(entry: Entry, assessment: Assessment | str, spellings: Mapping[str, str]) -> Take:
     label, audio, motion = entry.label, entry.audio, entry.motion
     source = motion.info.source if motion else audio.info.source if audio else None
     if isinstance(assessment, str):
@@ -107,12 +123,12 @@ def _take(entry: Entry, assessment: Assessment | str) -> Take:
     else:
         problems = list(problems_of(entry, assessment.quality))
     return Take(
-        label.task.casefold(),
+        spellings[label.task],
         label.key.run,
         label.kind,
         entry.seconds,
         file=source.name if source else None,
-        device=label.device.casefold() if label.device else None,
+        device=spellings[label.device] if label.device else None,
         codec=(audio.info.codec if audio.info.lossy else "lossless") if audio else None,
         lowpass_hz=motion.info.lowpass_hz if motion else None,
         quality=assessment.quality,
@@ -133,13 +149,15 @@ def _vowel_space(
     return [(_VOWEL_SPACE_TASK, measure) for measure in session_measures(takes)]
 
 
-def _across_runs(store: Store, catalog: Catalog) -> Iterator[tuple[str, Measure]]:
+def _across_runs(
+    store: Store, catalog: Catalog, spellings: Mapping[str, str]
+) -> Iterator[tuple[str, Measure]]:
     """The spatiotemporal index of each utterance that has enough runs. `trial` counts a task's utterances."""
     utterances = defaultdict(list)
     for entry in catalog.recordings:
         if entry.motion and entry.label.kind in ("phrase", "reading", None):
             words = " ".join((entry.label.text or "").casefold().split())
-            utterances[entry.label.task.casefold(), words].append(entry)
+            utterances[spellings[entry.label.task], words].append(entry)
     trials: Counter[str] = Counter()
     for (task, words), runs in utterances.items():
         if len(runs) >= _FEWEST_RUNS:
@@ -191,5 +209,5 @@ def _summaries(
             flagged.verdict if flagged else "ok",
             flagged.reason if flagged else "",
             # A model knows a task by its name or, where it pools them, by its kind.
-            references.get((task, name)) or references.get((kinds.get(task) or "", name)),
+            references.get((task.casefold(), name)) or references.get((kinds.get(task) or "", name)),
         )

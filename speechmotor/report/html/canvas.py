@@ -26,6 +26,7 @@ _DPI = 150
 _CHARACTER_IN = 0.08
 _LABEL_IN = 0.2
 _TICK_IN = 0.1
+_LEAST_SPAN = 1e-7  # under it, differences are rounding
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 9,
@@ -92,7 +93,9 @@ def count_ticks(axis: Axis) -> None:
 def limits(values: Sequence[float], *, margin: float = 0.08) -> tuple[float, float]:
     """A range around the values, also where they are all the same."""
     low, high = min(values), max(values)
-    span = max(high - low, 0.02 * abs(high)) if high > low else abs(high) or 1.0
+    span = max(high - low, 0.02 * abs(high)) if high > low else abs(high)
+    if span < _LEAST_SPAN:
+        span = 1.0
     middle = (low + high) / 2
     return middle - span * (0.5 + margin), middle + span * (0.5 + margin)
 
@@ -114,20 +117,21 @@ def _arrange(figure: Figure, width_in: float) -> None:
     """Margins from the length of the tick labels. matplotlib's own layout takes three times as long."""
     height_in = figure.get_figheight()
     figure.set_figwidth(width_in)
-    ticks_in = {"left": 0.0, "right": 0.0}
+    # Across the page, the time axes of sound and movement line up.
+    ticks_in = dict.fromkeys(("left", "right"), 0.0 if width_in == CARD_IN else 0.5)
     for axes in figure.axes:
-        side = axes.yaxis.get_label_position()
-        longest = _tick(axes.yaxis, round(axes.get_position().height * height_in / 0.36))
+        side = str(axes.yaxis.get_label_position())
+        longest = _tick(axes.yaxis, round(axes.get_position().height * height_in / 0.28))
         ticks_in[side] = max(ticks_in[side], _TICK_IN + _CHARACTER_IN * longest)
     left_in = ticks_in["left"] + _LABEL_IN + 0.02
     right_in = ticks_in["right"] + _LABEL_IN + 0.02
     inner_in = width_in - left_in - right_in
     figure.subplots_adjust(left_in / width_in, 0.45 / height_in, 1 - right_in / width_in, 1 - 0.1 / height_in)
     for axes in figure.axes:
-        longest = _tick(axes.xaxis, round(inner_in / 0.6))
-        if longest > 4:
-            _tick(axes.xaxis, int(inner_in / (_CHARACTER_IN * (longest + 4))))
-        side = axes.yaxis.get_label_position()
+        longest = _tick(axes.xaxis, round(inner_in / (0.45 if width_in == CARD_IN else 0.7)))
+        if longest > 3:
+            _tick(axes.xaxis, int(inner_in / (_CHARACTER_IN * (longest + 3))))
+        side = str(axes.yaxis.get_label_position())
         away = (ticks_in[side] + 0.04) / inner_in
         axes.yaxis.set_label_coords(-away if side == "left" else 1 + away, 0.5)
         axes.xaxis.set_label_coords(0.5, -0.27 / (axes.get_position().height * height_in))

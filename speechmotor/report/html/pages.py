@@ -77,6 +77,8 @@ def _environment() -> Environment:
         "bounds": lambda interval: bounds(interval).replace("-", "\N{MINUS SIGN}") if interval else _NONE,
         "fixed": _fixed,
         "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+        "commonest": lambda texts: Counter(texts).most_common(1)[0][0],
+        "folded": str.casefold,
         "grouped": _grouped,
         "spelled": wording.spelled,
         "unit": wording.unit,

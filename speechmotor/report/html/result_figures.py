@@ -20,7 +20,7 @@ SELECTOR_COLOURS = {"tree": "#9cc3e0", "boosting": BLUE}
 
 
 def trend(one: Trend, visits: Sequence[Visit]) -> Markup:
-    figure, axes, places = _timeline(one, visits, 1.25)
+    figure, axes, places = _timeline(one, visits, 1.4)
     doubtful = {
         visit.session
         for visit in visits
@@ -30,7 +30,7 @@ def trend(one: Trend, visits: Sequence[Visit]) -> Markup:
     if hollow := [point for point in (*one.points, *one.unplaced) if point.session in doubtful]:
         axes.plot(*_xy(hollow, places), "o", color=BLUE, markerfacecolor="white")
     axes.set_ylim(canvas.limits([*_values(one), *_noise(one)]))
-    axes.set_ylabel(f"Value ({wording.unit(one.unit)})" if one.task else _score("Score", one.unit))
+    axes.set_ylabel(_label("Value" if one.task else "Score", one.unit))
     return canvas.card(figure)
 
 
@@ -45,15 +45,15 @@ def predicted_trend(one: Trend, visits: Sequence[Visit]) -> Wide:
         if made and isinstance(score := visit.scores.get(made.target), float):
             axes.plot(places[visit.session], score, "D", color=INK, markerfacecolor="none", zorder=3)
             shown.append(score)
-    axes.set(ylim=canvas.limits(shown), ylabel=_score("Score", one.unit))
+    axes.set(ylim=canvas.limits(shown), ylabel=_label("Score", one.unit))
     return canvas.wide(figure)
 
 
 def histogram(values: Sequence[float], name: str, unit: str, counted: str) -> Markup:
-    figure, (axes,) = canvas.panels(1.25)
+    figure, (axes,) = canvas.panels(1.4)
     counts, edges = np.histogram(values, min(20, 4 + int(len(values) ** 0.5)))
     axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, edgecolor="white", linewidth=0.6)
-    axes.set(xlabel=_score(name, unit), ylabel=f"{counted} (n)")
+    axes.set(xlabel=_label(name, unit), ylabel=f"{counted} (n)")
     canvas.count_ticks(axes.yaxis)
     return canvas.card(figure)
 
@@ -75,7 +75,7 @@ def errors(result: Evaluation) -> Markup:
     _dots(axes, scores, misses)
     unit, largest = result.scale.unit if result.scale else "", max(map(abs, misses))
     axes.set(xlim=canvas.limits(scores), ylim=canvas.limits([-largest, largest]))
-    axes.set(xlabel=_score("Actual", unit), ylabel=_score("Error", unit))
+    axes.set(xlabel=_label("Actual", unit), ylabel=_label("Error", unit))
     return canvas.card(figure)
 
 
@@ -119,7 +119,7 @@ def ablation(result: Experiment) -> Markup:
     names = [row.name[1] if real else "shuffled" for row, real in zip(rows, lettered, strict=True)]
     canvas.name_ticks(axes.xaxis, names)
     unit = result.scale.unit if result.scale else ""
-    axes.set(ylim=(0, None), xlabel="Features (row of the table)", ylabel=_score("MAE", unit))
+    axes.set(ylim=(0, None), xlabel="Features (row of the table)", ylabel=_label("MAE", unit))
     return canvas.card(figure)
 
 
@@ -167,7 +167,7 @@ def _scatter(
     both, unit = canvas.limits([*scores, *predictions]), scale.unit if scale else ""
     axes.plot(both, both, color=GREY, linewidth=0.9, linestyle="--")
     _dots(axes, scores, predictions)
-    axes.set(xlim=both, ylim=both, xlabel=_score("Actual", unit), ylabel=_score("Predicted", unit))
+    axes.set(xlim=both, ylim=both, xlabel=_label("Actual", unit), ylabel=_label("Predicted", unit))
     return figure, axes
 
 
@@ -177,6 +177,5 @@ def _dots(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
     axes.plot(x, y, "o", color=BLUE, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=many)
 
 
-def _score(name: str, unit: str) -> str:
-    """A score of no known scale is in the units of the user's sheet."""
-    return f"{name} ({unit or 'own units'})"
+def _label(name: str, unit: str) -> str:
+    return f"{name} ({wording.unit(unit)})"

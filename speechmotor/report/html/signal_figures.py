@@ -87,7 +87,7 @@ def side_view(picture: MotionPicture, tracks_mm: Mapping[str, F32]) -> Markup:
     figure, (axes,) = canvas.panels(2.2)
     colours = sensor_colours(picture)
     for name, track in tracks_mm.items():
-        axes.plot(track[:, _FORWARD], track[:, _UP], color=colours[name], linewidth=0.6, rasterized=True)
+        axes.plot(track[:, _FORWARD], track[:, _UP], color=colours[name], linewidth=0.8, rasterized=True)
     places_mm = np.vstack([*picture.after_mm.values(), *picture.before_mm.values()])
     if len(places_mm := places_mm[np.isfinite(places_mm).all(axis=1)]):
         low, high = places_mm.min(axis=0), places_mm.max(axis=0)
@@ -109,7 +109,9 @@ def movement(picture: MotionPicture) -> Wide:
         if picture.time_s[-1] - picture.time_s[0] > 5:  # as an image it is smaller
             axes.set_rasterization_zorder(2.1)
             axes.set_axisbelow(False)
-    rows[-1].set(xlim=(picture.time_s[0], picture.time_s[-1]), xlabel="Time (s)")
+    rows[-1].set(
+        xlim=(min(picture.time_s[0], round(picture.time_s[0], 1)), picture.time_s[-1]), xlabel="Time (s)"
+    )
     return canvas.wide(figure)
 
 

@@ -4,7 +4,20 @@ from collections.abc import Iterable
 
 from speechmotor.schemas.survey import ProblemKind
 
-_CAPITALS = {"f0", "f1", "f2", "hnr", "cpps", "gne", "ddk", "sd", "cv", "rap", "ppq5", "apq5", "h1", "h2"}
+_CAPITALS = {
+    "f0",
+    "f1",
+    "f2",
+    "hnr",
+    "cpps",
+    "gne",
+    "ddk",
+    "sd",
+    "cv",
+    "rap",
+    "ppq5",
+    "apq5",
+}
 _CAPITALS |= {"updrs", "mds", "iii", "alsfrs", "grbas"}
 _POWERS = {"^2": "\N{SUPERSCRIPT TWO}", "^3": "\N{SUPERSCRIPT THREE}"}
 _LEADING = (
@@ -27,7 +40,7 @@ PROBLEMS: dict[ProblemKind, tuple[str, str]] = {
     "unusable": ("No usable speech", "No measure comes from these. Check the file, or record again."),
     "sensor": (
         "Faulty sensor",
-        "The sensor is kept out of all measures. If the map is at fault, `speechmotor reprocess` takes another.",
+        "The sensor is kept out of all measures. If the map is wrong, use `speechmotor reprocess`.",
     ),
     "mismatch": ("Does not sound like its task", "Listen to it. If the task is misnamed, ingest it again."),
     "task": ("Lacks a usual task", "A model that needs the task gives these sessions no prediction."),
@@ -47,14 +60,16 @@ PROBLEMS: dict[ProblemKind, tuple[str, str]] = {
 
 def spelled(name: str) -> str:
     """`ddk_rate` is `DDK rate`."""
-    text = " ".join(word.upper() if word in _CAPITALS else word for word in name.split("_"))
+    words = name.replace("h1_h2", "H1\N{MINUS SIGN}H2").split("_")
+    text = " ".join(word.upper() if word in _CAPITALS or len(word) == 1 else word for word in words)
     return text[:1].upper() + text[1:]
 
 
 def unit(text: str) -> str:
+    """A score of no known scale is in the units of the user's sheet."""
     for plain, raised in _POWERS.items():
         text = text.replace(plain, raised)
-    return text
+    return text or "score units"
 
 
 def leading(measures: Iterable[str]) -> list[str]:

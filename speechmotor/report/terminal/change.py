@@ -13,7 +13,7 @@ _CAUTION = (
 
 
 def print_change(result: ChangeOverTime, *, every_trend: bool) -> None:
-    """For a whole study, `every_trend=False` gives a line for each person in place of one for each measure."""
+    """Without `every_trend`, a person gets one line in place of one for each measure."""
     trends = [trend for trend in result.trends if len(trend.points) + len(trend.unplaced) > 1]
     if not trends:
         print("There is no change to show: it needs a person with two sessions that both have a value.")
@@ -64,8 +64,8 @@ def _print_trends(trends: Sequence[Trend]) -> None:
                 *(one.subject, one.task, one.measure, one.unit, len(one.points), one.baseline, one.change),
                 one.minimal_detectable_change,
                 f"{one.verdict or 'none'} {marks.get(one.reason, '')}".strip(),
-                one.slope and one.slope.per_month,
-                bounds(one.slope and (one.slope.low, one.slope.high)),
+                one.slope.per_month if one.slope else None,
+                bounds((one.slope.low, one.slope.high) if one.slope else None),
             ]
             for one in trends
         ),
@@ -74,11 +74,11 @@ def _print_trends(trends: Sequence[Trend]) -> None:
 
 
 def _print_people(trends: Sequence[Trend]) -> None:
-    counts = Counter((trend.subject, trend.verdict) for trend in trends)
-    verdicts = ("increased", "decreased", "within noise", None)
+    counts = Counter((trend.subject, trend.verdict or "no verdict") for trend in trends)
+    verdicts = ("increased", "decreased", "within noise", "no verdict")
     print("\nEach person's measures, from the first session to the last (--subject or --measure lists them)")
     print_table(
-        ["subject", *(verdict or "no verdict" for verdict in verdicts)],
+        ["subject", *verdicts],
         (
             [subject, *(counts[subject, verdict] for verdict in verdicts)]
             for subject in dict.fromkeys(trend.subject for trend in trends)
