@@ -48,8 +48,9 @@ class MultiKernelSVR(KernelRegressor):
         if len(rows) < len(scores):
             values, scores, subjects = values[rows], scores[rows], subjects[rows]
         tuning = self._tuning_rows(subjects)
-        best = self._tuner(values[tuning], scores[tuning], renumber(subjects[tuning]), blocks).choose(priors)
-        held_out[rows[tuning]] = best.held_out
+        (best, slope, offset), held_out[rows[tuning]] = self._tuner(
+            values[tuning], scores[tuning], renumber(subjects[tuning]), blocks
+        ).choose(priors)
 
         scaling, weights = fit_scaling(values, _Z_LIMIT), subject_weights(subjects)
         shares, importances = np.empty((2, values.shape[1]))
@@ -68,7 +69,7 @@ class MultiKernelSVR(KernelRegressor):
             cost=best.cost,
             epsilon=EPSILON,
         )
-        return Fit(machine.stretched(best.slope, best.offset)._replace(bounds=bounds), importances, held_out)
+        return Fit(machine.stretched(slope, offset)._replace(bounds=bounds), importances, held_out)
 
     def _blocks(self, columns: int) -> tuple[list[Ints], F64]:
         numbers = np.zeros(columns, int) if self.blocks is None else np.asarray(self.blocks)

@@ -37,7 +37,8 @@ class SearchedSVR(KernelRegressor):
         held_out = {
             _Candidate(*choice): np.empty(len(scores)) for choice in product(sizes, Kernel, _EPSILONS)
         }
-        for train, test in self.inner_splits(scores, subjects, _INNER_FOLDS):
+        folds = self.inner_splits(scores, subjects, _INNER_FOLDS)
+        for train, test in folds:
             z_scores = fit_scaling(values[train], _Z_LIMIT).z_scores(values)
             ranked = _ranked(correlations(z_scores[train], scores[train], weights[train]))
             for size in sizes:
@@ -51,7 +52,15 @@ class SearchedSVR(KernelRegressor):
                             matrix[train], scores[train], weights[train], cost=_COST, epsilon=epsilon
                         )
                         held_out[_Candidate(size, kernel, epsilon)][test] = solution.predict(matrix[test])
-        best = min(held_out, key=lambda candidate: weights @ np.abs(held_out[candidate] - scores))
+
+        def best_on(rows: Ints) -> _Candidate:
+            return min(held_out, key=lambda one: float(weights[rows] @ np.abs(held_out[one] - scores)[rows]))
+
+        best = best_on(np.arange(len(scores)))
+        # The winner's own errors are too small to calibrate an interval: each fold gets the others' choice.
+        calibration = np.empty(len(scores))
+        for train, test in folds:
+            calibration[test] = held_out[best_on(train)][test]
 
         scaling = fit_scaling(values, _Z_LIMIT)
         strengths = correlations(scaling.z_scores(values), scores, weights)
@@ -74,7 +83,7 @@ class SearchedSVR(KernelRegressor):
         return Fit(
             machine,
             importances,
-            held_out[best],
+            calibration,
             f"{'nu' if best.epsilon is None else 'epsilon'}-SVR, {kernel_name}",
         )
 

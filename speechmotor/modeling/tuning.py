@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmotor.modeling.estimator import solve
-from speechmotor.modeling.folds import subject_means, subject_weights
+from speechmotor.modeling.folds import renumber, subject_means, subject_weights
 from speechmotor.schemas.arrays import F32, F64, Ints
 
 EPSILON = 0.05  # of the SVR, in SDs of the score
@@ -26,15 +26,23 @@ class InnerFold(NamedTuple):
     distances: F32  # squared: blocks by all rows by training rows
 
 
-class Candidate(NamedTuple):
-    """Settings, the line that corrects their predictions, and how they then did on held-out rows."""
-
+class Settings(NamedTuple):
     block_weights: F64
     gamma: float
     cost: float
+
+
+class Choice(NamedTuple):
+    """Settings, and the line that corrects their predictions."""
+
+    settings: Settings
     slope: float
     offset: float
-    held_out: F64
+
+
+class _Trial(NamedTuple):
+    settings: Settings
+    predictions: F64  # held out, not yet corrected
 
 
 class Tuner:
@@ -48,52 +56,65 @@ class Tuner:
         self._folds, self._scores, self._subjects = folds, scores, subjects
         self._weights = subject_weights(subjects)
 
-    def choose(self, priors: F64) -> Candidate:
-        weightings = [priors]
-        if len(priors) > 1:
-            alone = (self._try(block, _GAMMAS[0], _COSTS[1:2])[0] for block in np.eye(len(priors)))
-            errors = np.array([self._errors(candidate).mean() for candidate in alone]) + 1e-6
-            weightings = [priors / errors**sharpness for sharpness in _SHARPNESSES]
-        weighted = [self._try(one / one.sum(), _GAMMAS[0], _COSTS[:1])[0] for one in weightings]
-        block_weights = self._best(weighted).block_weights
-        return self._best([one for gamma in _GAMMAS for one in self._try(block_weights, gamma, _COSTS)])
+    def choose(self, priors: F64) -> tuple[Choice, F64]:
+        """The choice, and held-out predictions whose errors can calibrate an interval."""
+        everyone = np.arange(len(self._scores))
+        block_weights = self._block_weights(priors, everyone) if len(priors) > 1 else np.ones(1)
+        trials = [trial for gamma in _GAMMAS for trial in self._try(block_weights, gamma, _COSTS)]
+        # Errors on the rows that made a choice are too small, so each fold gets the others' choice.
+        held_out = np.empty(len(everyone))
+        for train, test, _ in self._folds:
+            choice, predictions = self._best(trials, train)
+            held_out[test] = self._corrected(predictions[test], choice, train)
+        return self._best(trials, everyone)[0], held_out
 
-    def _try(self, block_weights: F64, gamma: float, costs: Sequence[float]) -> list[Candidate]:
-        held_out = np.empty((len(costs), len(self._scores)))
+    def _block_weights(self, priors: F64, rows: Ints) -> F64:
+        alone = [self._try(block, _GAMMAS[0], _COSTS[1:2])[0] for block in np.eye(len(priors))]
+        errors = np.array([self._judge(trial, rows)[1].mean() for trial in alone]) + 1e-6
+        weightings = (priors / errors**sharpness for sharpness in _SHARPNESSES)
+        trials = [self._try(one / one.sum(), _GAMMAS[0], _COSTS[:1])[0] for one in weightings]
+        return self._best(trials, rows)[0].settings.block_weights
+
+    def _try(self, block_weights: F64, gamma: float, costs: Sequence[float]) -> list[_Trial]:
+        trials = [_Trial(Settings(block_weights, gamma, cost), np.empty(len(self._scores))) for cost in costs]
         for train, test, distances in self._folds:
             matrix = np.zeros(distances.shape[1:])
             for block in np.flatnonzero(block_weights):
                 matrix += block_weights[block] * np.exp(-gamma * distances[block])
             known = matrix[train], self._scores[train], self._weights[train]
-            for predictions, cost in zip(held_out, costs, strict=True):
-                predictions[test] = solve(*known, cost=cost, epsilon=EPSILON).predict(matrix[test])
-        candidates = []
-        for predictions, cost in zip(held_out, costs, strict=True):
-            slope, offset = self._line(predictions)
-            corrected = np.clip(slope * predictions + offset, self._scores.min(), self._scores.max())
-            candidates.append(Candidate(block_weights, gamma, cost, slope, offset, corrected))
-        return candidates
+            for settings, predictions in trials:
+                predictions[test] = solve(*known, cost=settings.cost, epsilon=EPSILON).predict(matrix[test])
+        return trials
 
-    def _line(self, predictions: F64) -> tuple[float, float]:
-        """Regress scores on held-out predictions, with a slope near 1 unless the subjects show otherwise.
+    def _best(self, trials: Sequence[_Trial], rows: Ints) -> tuple[Choice, F64]:
+        """The trial whose gain over the first, on these rows, is the largest when taken pessimistically."""
+        choices, errors = zip(*(self._judge(trial, rows) for trial in trials), strict=True)
+        gains = errors[0] - np.array(errors)
+        best = int(np.argmax(gains.mean(axis=1) - _EVIDENCE * gains.std(axis=1) / np.sqrt(gains.shape[1])))
+        return choices[best], trials[best].predictions
 
-        Column weights fit the training scores better than new ones, so new predictions cling to the mean.
-        """
-        weights = self._weights
-        mean, score_mean = (np.average(values, weights=weights) for values in (predictions, self._scores))
-        centred, scores = predictions - mean, self._scores - score_mean
-        spread, together = weights @ centred**2 + 1e-12, weights @ (centred * scores)
-        noise = np.average((scores - centred * together / spread) ** 2, weights=weights)
-        belief = noise / _SLOPE_SD**2
-        slope = max(float((together + belief) / (spread + belief)), _LEAST_SLOPE)
-        return slope, float(score_mean - slope * mean)
+    def _judge(self, trial: _Trial, rows: Ints) -> tuple[Choice, F64]:
+        """The trial's line on these rows, and each subject's squared error after it."""
+        predictions, scores = trial.predictions[rows], self._scores[rows]
+        choice = Choice(trial.settings, *_line(predictions, scores, self._weights[rows]))
+        errors = (self._corrected(predictions, choice, rows) - scores) ** 2
+        return choice, subject_means(errors, renumber(self._subjects[rows]))
 
-    def _errors(self, candidate: Candidate) -> F64:
-        return subject_means((candidate.held_out - self._scores) ** 2, self._subjects)
+    def _corrected(self, predictions: F64, choice: Choice, known: Ints) -> F64:
+        scores = self._scores[known]
+        corrected: F64 = np.clip(choice.slope * predictions + choice.offset, scores.min(), scores.max())
+        return corrected
 
-    def _best(self, candidates: Sequence[Candidate]) -> Candidate:
-        """The one whose gain over the first is the largest even when taken pessimistically."""
-        errors = np.array([self._errors(candidate) for candidate in candidates])
-        gains = errors[0] - errors
-        sure = gains.mean(axis=1) - _EVIDENCE * gains.std(axis=1) / np.sqrt(gains.shape[1])
-        return candidates[int(np.argmax(sure))]
+
+def _line(predictions: F64, scores: F64, weights: F64) -> tuple[float, float]:
+    """Regress scores on held-out predictions, with a slope near 1 unless the subjects show otherwise.
+
+    Column weights fit the training scores better than new ones, so new predictions cling to the mean.
+    """
+    shares = weights / weights.sum()
+    mean, score_mean = shares @ predictions, shares @ scores
+    predictions, scores = predictions - mean, scores - score_mean
+    spread, together = weights @ predictions**2 + 1e-12, weights @ (predictions * scores)
+    belief = shares @ (scores - predictions * together / spread) ** 2 / _SLOPE_SD**2
+    slope = max(float((together + belief) / (spread + belief)), _LEAST_SLOPE)
+    return slope, float(score_mean - slope * mean)
