@@ -149,7 +149,8 @@ def _tick(axis: Axis, steps: int) -> int:
     largest = max(abs(low), abs(high))
     scale, suffix = (1e6, "M") if largest >= 1e7 else (1e3, "k") if largest >= 2e4 else (1, "")
     decimals = max(0, -floor(log10(step / scale) + 1e-9))
-    labels = [f"{tick / scale:z.{decimals}f}{suffix}".replace("-", "\N{MINUS SIGN}") for tick in shown]
+    texts = (f"{tick / scale:z.{decimals}f}{suffix}" if largest < 1e12 else f"{tick:z.4g}" for tick in shown)
+    labels = [text.replace("-", "\N{MINUS SIGN}") for text in texts]
     axis.set_major_locator(FixedLocator(shown))
     axis.set_major_formatter(FixedFormatter(labels))
     return max(map(len, labels), default=1)

@@ -17,7 +17,15 @@ from speechmotor.schemas.results import Evaluation, Experiment
 
 _NONE = "\N{EN DASH}"
 # What a page shows at most. It says what it leaves out, and which command gives it.
-_MOST = {"tasks": 8, "scores": 6, "rows": 1000, "cases": 8, "recordings": 40, "charted_tasks": 4}
+_MOST = {
+    "tasks": 8,
+    "scores": 6,
+    "rows": 1000,
+    "cases": 8,
+    "sessions": 16,
+    "recordings": 40,
+    "charted_tasks": 4,
+}
 
 
 def write_cohort(path: Path, report: CohortReport, imprint: Imprint) -> None:
@@ -40,7 +48,8 @@ def write_cohort(path: Path, report: CohortReport, imprint: Imprint) -> None:
 
 
 def write_subject(path: Path, report: SubjectReport, imprint: Imprint) -> None:
-    _write(path, "subject", imprint, report=report)
+    has_doubts = any(one.verdict == "doubtful" for visit in report.visits for one in visit.summaries)
+    _write(path, "subject", imprint, report=report, has_doubts=has_doubts)
 
 
 def write_evaluations(path: Path, results: Sequence[Evaluation], imprint: Imprint) -> None:

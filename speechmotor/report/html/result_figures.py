@@ -16,6 +16,8 @@ from speechmotor.schemas.survey import Visit
 
 _MONTH_DAYS = 365.25 / 12
 _MANY_POINTS = 500  # beyond which they are drawn as an image
+_CROWDED = 60  # sessions, beyond which their dots would run together
+_MOST_BINS = 20
 SELECTOR_COLOURS = {"tree": "#9cc3e0", "boosting": BLUE}
 
 
@@ -28,7 +30,8 @@ def trend(one: Trend, visits: Sequence[Visit]) -> Markup:
         if (summary.task, summary.measure, summary.verdict) == (one.task, one.measure, "doubtful")
     }
     if hollow := [point for point in (*one.points, *one.unplaced) if point.session in doubtful]:
-        axes.plot(*_xy(hollow, places), "o", color=BLUE, markerfacecolor="white")
+        many = len(hollow) > _CROWDED
+        axes.plot(*_xy(hollow, places), "o", color=BLUE, markerfacecolor="white", rasterized=many)
     axes.set_ylim(canvas.limits([*_values(one), *_noise(one)]))
     axes.set_ylabel(_label("Value" if one.task else "Score", one.unit))
     return canvas.card(figure)
@@ -38,20 +41,29 @@ def predicted_trend(one: Trend, visits: Sequence[Visit]) -> Wide:
     """With each prediction's interval, and the clinical scores where there are any."""
     figure, axes, places = _timeline(one, visits, 1.9)
     shown = [*_values(one), *_noise(one)]
-    for visit in visits:
-        if (made := visit.prediction) and made.low is not None and made.high is not None:
-            axes.vlines(places[visit.session], made.low, made.high, color=BLUE, alpha=0.3, linewidth=4)
-            shown += [made.low, made.high]
-        if made and isinstance(score := visit.scores.get(made.target), float):
-            axes.plot(places[visit.session], score, "D", color=INK, markerfacecolor="none", zorder=3)
-            shown.append(score)
+    made = [(places[visit.session], visit, visit.prediction) for visit in visits if visit.prediction]
+    bars = [
+        (at, each.low, each.high) for at, _, each in made if each.low is not None and each.high is not None
+    ]
+    axes.vlines(*np.transpose(bars), color=BLUE, alpha=0.3, linewidth=4)
+    shown += [end for _, *ends in bars for end in ends]
+    scored = [(at, score) for at, v, each in made if isinstance(score := v.scores.get(each.target), float)]
+    if scored:
+        axes.plot(*np.transpose(scored), "D", color=INK, markerfacecolor="none", zorder=3)
+        shown += [score for _, score in scored]
     axes.set(ylim=canvas.limits(shown), ylabel=_label("Score", one.unit))
     return canvas.wide(figure)
 
 
 def histogram(values: Sequence[float], name: str, unit: str, counted: str) -> Markup:
     figure, (axes,) = canvas.panels(1.4)
-    counts, edges = np.histogram(values, min(20, 4 + int(len(values) ** 0.5)))
+    low, high = min(values), max(values)
+    if high - low < _MOST_BINS and all(value == round(value) and abs(value) < 1e4 for value in values):
+        counts, edges = np.histogram(values, np.arange(low - 0.5, high + 1))
+        canvas.count_ticks(axes.xaxis)
+    else:
+        bins = min(_MOST_BINS, 4 + int(len(values) ** 0.5))
+        counts, edges = np.histogram(values, bins, canvas.limits(values, margin=1e-6))
     axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, edgecolor="white", linewidth=0.6)
     axes.set(xlabel=_label(name, unit), ylabel=f"{counted} (n)")
     canvas.count_ticks(axes.yaxis)
@@ -138,9 +150,9 @@ def _timeline(one: Trend, visits: Sequence[Visit], height_in: float) -> tuple[Fi
     axes.set_xlim(canvas.limits([*places.values()], margin=0.05))
     if noise := _noise(one):
         axes.axhspan(*noise, color=BAND, linewidth=0)
-    for before, now in one.device_changes:
-        axes.axvline((places[before.session] + places[now.session]) / 2, color=ORANGE, linestyle=(0, (3, 2)))
-    axes.plot(*_xy(one.points, places), "o-", color=BLUE)
+    if cuts := [(places[before.session] + places[now.session]) / 2 for before, now in one.device_changes]:
+        axes.vlines(cuts, 0, 1, transform=axes.get_xaxis_transform(), color=ORANGE, linestyle="dashed")
+    axes.plot(*_xy(one.points, places), "o-" if len(one.points) <= _CROWDED else "-", color=BLUE)
     if one.unplaced:
         axes.plot(*_xy(one.unplaced, places), "o", color=BLUE)
     return figure, axes, places

@@ -74,7 +74,9 @@ def _print_trends(trends: Sequence[Trend]) -> None:
 
 
 def _print_people(trends: Sequence[Trend]) -> None:
-    counts = Counter((trend.subject, trend.verdict or "no verdict") for trend in trends)
+    counts: Counter[tuple[str, str]] = Counter(
+        (trend.subject, trend.verdict or "no verdict") for trend in trends
+    )
     verdicts = ("increased", "decreased", "within noise", "no verdict")
     print("\nEach person's measures, from the first session to the last (--subject or --measure lists them)")
     print_table(
