@@ -17,7 +17,7 @@ from speechmotor.store.container import reading
 from speechmotor.store.session import SessionReader
 
 _MARKER = "speechmotor-store.txt"
-_PARTS = ("sessions", "features", "scores.h5", "index", "locks", "partial")
+_PARTS = ("sessions", "features", "scores.h5", "codes.h5", "index", "locks", "partial")
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,12 @@ def stored_files(store: Store) -> list[Path]:
     """Every HDF5 file of the store."""
     store.require()
     return sorted(
-        [*store.session_paths(), *store.root.glob("scores.h5"), *store.root.glob("features/**/*.h5")]
+        [
+            *store.session_paths(),
+            *store.root.glob("scores.h5"),
+            *store.root.glob("codes.h5"),
+            *store.root.glob("features/**/*.h5"),
+        ]
     )
 
 
