@@ -15,7 +15,7 @@ from speechmotor.schemas.scores import Scale
 from speechmotor.schemas.survey import Visit
 
 _MONTH_DAYS = 365.25 / 12
-_MANY_POINTS = 500  # beyond which they are drawn as an image
+MANY_POINTS = 500  # beyond which they are drawn as an image
 _CROWDED = 60  # sessions, beyond which their dots would run together
 _MOST_BINS = 20
 SELECTOR_COLOURS = {"tree": "#9cc3e0", "boosting": BLUE}
@@ -74,7 +74,7 @@ def held_out(result: Evaluation) -> Markup:
     rows = [(one.score, one.prediction, one.low, one.high) for one in result.predictions]
     scores, predictions, lows, highs = zip(*rows, strict=True)
     figure, axes = _scatter(scores, predictions, result.scale)
-    if len(rows) <= _MANY_POINTS:
+    if len(rows) <= MANY_POINTS:
         axes.vlines(scores, lows, highs, color=BLUE, alpha=0.16, linewidth=1, zorder=1)
     return canvas.card(figure)
 
@@ -184,7 +184,7 @@ def _scatter(
 
 
 def _dots(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
-    many = len(x) > _MANY_POINTS
+    many = len(x) > MANY_POINTS
     size, alpha = (3, 0.35) if many else (5, 0.75)
     axes.plot(x, y, "o", color=BLUE, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=many)
 
