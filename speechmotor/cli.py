@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -84,6 +86,9 @@ app.command()(reports.codes)
 
 
 def main() -> None:
+    # Imports make a million objects that never die. Searching them for cycles took a fifth of a short command.
+    gc.set_threshold(200_000, 20, 20)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # an id that the terminal cannot show
     app()

@@ -9,22 +9,25 @@ import typer
 
 from speechmotor.schemas.errors import UsageError
 
+_NEWCOMERS = ("ALS01", "PD01", "PD02", "PD03", "PD04", "PD05")  # scored only once the models are trained
 _STEPS = {
     "ALS: sound and four sensors, from NDI Wave exports": (
         "ingest wave --manifest als/manifest.csv --store als/study",
-        "ingest scores als/scores.csv --store als/study",
+        "ingest scores als/scores_training.csv --store als/study",
         "evaluate --target intelligible_rate --experiment als --report als/experiment.html --store als/study",
         "train --target intelligible_rate --recipe als --out als/model.h5 --store als/study",
-        "predict --model als/model.h5 --store als/study --session visit2",
+        "predict --model als/model.h5 --subject ALS01 --store als/study",
+        "ingest scores als/scores.csv --store als/study",
         "report --subject ALS01 --session visit1 --run 1 --out als/session.html --store als/study",
     ),
     "Parkinson's: a vowel, pa-ta-ka and a reading, from a phone": (
         "measure parkinson/recordings/PD01/visit1/pataka.wav --task pataka",
         "ingest audio --manifest parkinson/manifest.csv",
+        "ingest scores parkinson/scores_training.csv",
+        "train --target motor_updrs --out model.h5",
+        "predict --model model.h5 --subject PD03",
         "ingest scores parkinson/scores.csv",
         "evaluate --target motor_updrs --report evaluation.html",
-        "train --target motor_updrs --out model.h5",
-        "predict --model model.h5 --subject PD01",
         "change --subject PD03 --model model.h5 --measure predicted_motor_updrs,ddk_rate,pause_percent,cpps",
         "report --model model.h5 --out cohort.html",
         "report --subject PD03 --model model.h5 --out report.html",
@@ -59,8 +62,13 @@ def demo(
     folder.mkdir(parents=True, exist_ok=True)
     commands = "\n".join(f"speechmotor {step}" for steps in _STEPS.values() for step in steps)
     marker.write_text(f"{_SIMULATED}\n\nThe demo ran these commands in this folder:\n\n{commands}\n")
-    write_als_cohort(folder / "als")
-    write_parkinson_cohort(folder / "parkinson")
+    for cohort in (
+        write_als_cohort(folder / "als"),
+        write_parkinson_cohort(folder / "parkinson", subjects=18),
+    ):
+        rows = cohort.scores.read_text().splitlines(keepends=True)
+        training = "".join(row for row in rows if not row.startswith(_NEWCOMERS))
+        cohort.scores.with_stem("scores_training").write_text(training)
     program = context.find_root().command
     with chdir(folder):
         for title, steps in _STEPS.items():

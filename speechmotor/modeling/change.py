@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from itertools import pairwise
@@ -25,6 +26,7 @@ from speechmotor.schemas.change import (
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.labels import natural_order
 
+_FITTED = "The model was trained on this person, so its predictions lean towards their scores."
 RETEST_DAYS = 14
 FEWEST_RETESTS = 5
 _MONTH_DAYS = 365.25 / 12
@@ -53,10 +55,15 @@ def change_over_time(
     reliabilities, trends = [], []
     for name, people in takes.items():
         histories = {person: [_point(each) for each in visits.values()] for person, visits in people.items()}
-        reliability = _reliability(name, list(histories.values()), retest_days)
+        # Predictions for the training cohort follow its scores, and say nothing of the model's own noise.
+        fitted = {person for person, visits in people.items() if next(iter(visits.values()))[0].fitted}
+        reliability = _reliability(
+            name, [own for person, own in histories.items() if person not in fitted], retest_days
+        )
+        unjudged = replace(reliability, minimal_detectable_change=None, reason=_FITTED)
         reliabilities.append(reliability)
         trends += [
-            _trend(person, points, reliability)
+            _trend(person, points, unjudged if person in fitted else reliability)
             for person, points in histories.items()
             if subject in (None, person)
         ]

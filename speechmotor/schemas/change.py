@@ -23,6 +23,7 @@ class Observation(NamedTuple):
     task: str = ""  # a measure is followed in each task apart
     unit: str = ""
     device: str | None = None  # any text that changes when the device or codec does
+    fitted: bool = False  # a prediction by a model that was trained on this person
 
 
 @dataclass(frozen=True)

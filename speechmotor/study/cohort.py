@@ -16,7 +16,7 @@ from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.features import FeatureTable
 from speechmotor.schemas.scores import column_name
 from speechmotor.store.folder import Store
-from speechmotor.study.extraction import Extracted, Request, extract, to_table
+from speechmotor.study.extraction import Extracted, Request, extract_all, to_table
 from speechmotor.study.scoring import covariates_of, scores_by_session, target_of
 from speechmotor.study.settings import Quantity, feature_settings, refuse_unknown
 from speechmotor.study.workers import Workers
@@ -81,7 +81,7 @@ def gather(store: Store, workers: Workers, column: str, recipe: Recipe, material
         raise InputError(f"Recipe `{recipe.name}` needs sound, and there is none among these inputs.")
     request = Request(tuple(sets), settings, recipe.by_phrase, assessed=True)
     entries = [entry for entry in entries if signals & _signals_of(entry)]
-    extracted = extract(store, workers, entries, request)
+    extracted = extract_all(store, workers, entries, request)
     for done in extracted:
         if reason := unusable(done):
             logger.warning("%s: its sound is left out: %s", done.entry.label.key, reason)
@@ -113,7 +113,7 @@ def gather_table(store: Store, path: Path, column: str, material: Material, **la
 def unusable(done: Extracted) -> str | None:
     """Why no number should be drawn from a recording's sound."""
     quality = done.assessment.quality if done.results else None
-    return quality.unusable if quality else None
+    return quality.unusable if quality else done.refusal
 
 
 def model_table(extracted: Sequence[Extracted], request: Request) -> FeatureTable:

@@ -73,6 +73,7 @@ class Extracted:
 
     entry: Entry
     results: Results
+    refusal: str | None = None  # why it has none, such as a TextGrid that does not fit
 
     @property
     def assessment(self) -> Assessment:
@@ -93,8 +94,21 @@ def extract(store: Store, workers: Workers, entries: Sequence[Entry], request: R
     work = partial(_compute_item, Store(store.root.resolve()), request)
     for item, results in zip(items, workers.map(work, items, costs_s, "Computing features"), strict=True):
         for (entry, _), computed in zip(item, results, strict=True):
-            found[entry.label.key].results.update(computed)
+            if isinstance(computed, str):
+                found[entry.label.key] = Extracted(entry, {}, computed)
+            else:
+                found[entry.label.key].results.update(computed)
     return list(found.values())
+
+
+def extract_all(
+    store: Store, workers: Workers, entries: Sequence[Entry], request: Request
+) -> list[Extracted]:
+    """For a table or a model, which must not silently lack a recording."""
+    extracted = extract(store, workers, entries, request)
+    if refusals := [f"{done.entry.label.key}: {done.refusal}" for done in extracted if done.refusal]:
+        raise InputError("\n".join(refusals))
+    return extracted
 
 
 def compute(
@@ -189,9 +203,9 @@ def _work_items(jobs: list[tuple[Entry, list[str]]]) -> Iterator[list[tuple[Entr
         yield item
 
 
-def _compute_item(store: Store, request: Request, item: list[tuple[Entry, list[str]]]) -> list[Results]:
+def _compute_item(store: Store, request: Request, item: list[tuple[Entry, list[str]]]) -> list[Results | str]:
     visit = item[0][0].label.visit
-    done: list[Results] = []
+    done: list[Results | str] = []
     with store.open(visit) as session:
         current = {entry.label.key: entry for entry in session.catalog.recordings}
         for entry, names in item:
@@ -199,11 +213,12 @@ def _compute_item(store: Store, request: Request, item: list[tuple[Entry, list[s
                 raise StoreError(
                     f"{entry.label.key} was changed while its features were computed. Run the command again."
                 )
-            done.append({})
+            results: Results = {}
             try:
                 for name, result in compute(session.recording(entry), names, request):
                     cache.save(store, request.slot(entry, name), result)
-                    done[-1][name] = result
+                    results[name] = result
+                done.append(results)
             except InputError as error:
-                raise InputError(f"{entry.label.key}: {error}") from error
+                done.append(str(error))
     return done

@@ -25,7 +25,6 @@ from speechmotor.study.survey import by_person, days_between, survey
 from speechmotor.study.workers import Workers
 
 _DOUBT = "It rests on a doubtful value."
-_TRAINED = "The model was trained on this person, so its predictions lean towards their scores."
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,11 @@ def follow(
     """The trends of everyone, or of `subject`. Predictions and scores come first, with no task."""
     visits = survey(store, workers, catalogs, predictor=Predictor(model, workers) if model else None)
     card = load_model(model).model.card if model else None
-    observations = [*_predictions(visits), *_scores(visits), *(o for one in visits for o in _measures(one))]
+    observations = [
+        *_predictions(visits, card),
+        *_scores(visits),
+        *(o for one in visits for o in _measures(one)),
+    ]
     if measures:
         wanted = _named(measures, {seen.measure for seen in observations})
         observations = [seen for seen in observations if seen.measure in wanted]
@@ -79,21 +82,14 @@ def follow(
     }
     followed = {(trend.task, trend.measure) for trend in change.trends}
     reliability = tuple(one for one in change.reliability if (one.task, one.measure) in followed)
-    trained = {(name.casefold(), predicted(card.target)) for name in card.subject_ids} if card else set()
-    trends = tuple(_with_cautions(trend, doubtful, trained) for trend in change.trends)
+    trends = tuple(_with_doubt(trend, doubtful) for trend in change.trends)
     return Followed(visits, replace(change, reliability=reliability, trends=trends), card)
 
 
-def _with_cautions(
-    trend: Trend, doubtful: Collection[tuple[str, ...]], trained: Collection[tuple[str, str]]
-) -> Trend:
-    if not trend.verdict:
-        return trend
-    ends = (trend.points[0], trend.points[-1])
+def _with_doubt(trend: Trend, doubtful: Collection[tuple[str, ...]]) -> Trend:
+    ends = (trend.points[0], trend.points[-1]) if trend.verdict else ()
     if any((trend.subject, end.session, trend.task, trend.measure) in doubtful for end in ends):
         return replace(trend, reason=f"{_DOUBT} {trend.reason}".strip())
-    if (trend.subject.casefold(), trend.measure) in trained:
-        return replace(trend, reason=f"{_TRAINED} {trend.reason}".strip())
     return trend
 
 
@@ -107,11 +103,13 @@ def _named(asked: Sequence[str], known: set[str]) -> set[str]:
     return {by_spelling[column_name(name)] for name in asked}
 
 
-def _predictions(visits: Sequence[Visit]) -> Iterator[Observation]:
+def _predictions(visits: Sequence[Visit], card: Card | None) -> Iterator[Observation]:
+    trained_on = {subject.casefold() for subject in card.subject_ids} if card else set()
     for visit in visits:
         if one := visit.prediction:
             name, device = predicted(one.target), visit.equipment or None
-            yield Observation(*visit.key, visit.date, name, one.prediction, "", one.unit, device)
+            fitted = visit.subject.casefold() in trained_on
+            yield Observation(*visit.key, visit.date, name, one.prediction, "", one.unit, device, fitted)
 
 
 def _scores(visits: Sequence[Visit]) -> list[Observation]:

@@ -60,7 +60,7 @@ def measures_by_slot(recordings: Sequence[Extracted], layout: Layout) -> dict[tu
     """One session's mean of each measure, by the model's task, the measure's name and its unit."""
     values = defaultdict(list)
     for done in recordings:
-        if slot := slot_name(layout, done.entry.label):
+        if done.results and (slot := slot_name(layout, done.entry.label)):
             for measure in done.assessment.measures:
                 if measure.value is not None:
                     values[slot, measure.measure, measure.unit].append(measure.value)

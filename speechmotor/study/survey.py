@@ -11,7 +11,6 @@ from speechmotor.features.definitions import definition_of
 from speechmotor.features.session import session_measures
 from speechmotor.features.sets import FEATURE_SETS
 from speechmotor.schemas.catalog import Catalog, Entry
-from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.labels import RecordingKey, SessionKey
 from speechmotor.schemas.measures import Assessment, Measure
 from speechmotor.schemas.results import Prediction
@@ -47,8 +46,7 @@ def survey(
     scores = scores_by_session(store, catalogs)
     predictions: dict[SessionKey, Prediction] = {}
     if predictor:
-        sound = [entry for entry in entries if isinstance(assessed[entry.label.key], Assessment)]
-        found = predictor.stored(store, sound).predictions
+        found = predictor.stored(store, entries).predictions
         predictions = {SessionKey(one.subject, one.session): one for one in found}
     visits = []
     for person in by_person(catalogs).values():
@@ -97,15 +95,11 @@ def definitions_for(visits: Sequence[Visit]) -> dict[str, str]:
 
 def _assess(store: Store, workers: Workers, entries: Sequence[Entry]) -> dict[RecordingKey, Assessment | str]:
     """Each recording's assessment, or why it has none: one bad TextGrid must not hide a whole study."""
-    try:
-        found = extract(store, workers, entries, Request(assessed=True))
-        return {done.entry.label.key: done.assessment for done in found}
-    except InputError as error:
-        if len(entries) == 1:
-            logger.warning("Not measured: %s", error)
-            return {entries[0].label.key: str(error)}
-    half = len(entries) // 2
-    return _assess(store, workers, entries[:half]) | _assess(store, workers, entries[half:])
+    found = extract(store, workers, entries, Request(assessed=True))
+    for done in found:
+        if done.refusal:
+            logger.warning("Not measured: %s: %s", done.entry.label.key, done.refusal)
+    return {done.entry.label.key: done.refusal or done.assessment for done in found}
 
 
 def _spellings(entries: Sequence[Entry]) -> dict[str, str]:

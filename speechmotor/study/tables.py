@@ -14,7 +14,7 @@ from speechmotor.schemas.labels import RecordingKey
 from speechmotor.schemas.recording import Recording
 from speechmotor.store.folder import Store
 from speechmotor.study.cohort import names
-from speechmotor.study.extraction import Request, extract, to_table
+from speechmotor.study.extraction import Request, extract_all, to_table
 from speechmotor.study.settings import Quantity, feature_settings, refuse_unknown
 from speechmotor.study.workers import Workers
 
@@ -55,7 +55,7 @@ def feature_table(
         logger.info(
             "Recordings without the signal for this set, which get no row: %d.", len(entries) - len(fitting)
         )
-    table = to_table(extract(store, workers, fitting, request), request)
+    table = to_table(extract_all(store, workers, fitting, request), request)
     groups, known = names(options.get("groups")), dict.fromkeys(table.columns.group)
     if unknown := [group for group in groups if group not in known]:
         raise UsageError(f"There is no group `{unknown[0]}`. The groups are {', '.join(known)}.")

@@ -142,3 +142,13 @@ def test_bad_input_is_refused():
 def test_degenerate_retests_give_numbers_or_none(pairs):
     figures = msgspec.to_builtins(change_over_time(retests(pairs=pairs)).reliability[0])
     assert all(np.isfinite(value) for value in figures.values() if isinstance(value, float))
+
+
+def test_predictions_for_the_training_cohort_neither_set_the_noise_nor_get_a_verdict():
+    fitted = [seen(f"T{i}", day, 20.0 + i + day / 30, fitted=True) for i in range(9) for day in (0, 3, 300)]
+    mixed, alone = change_over_time([*retests(), *fitted]), change_over_time(retests())
+    assert mixed.reliability == alone.reliability
+    assert {(trend.subject[0], trend.verdict is None) for trend in mixed.trends} == {
+        ("R", False),
+        ("T", True),
+    }

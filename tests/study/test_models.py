@@ -11,7 +11,9 @@ import soundfile
 
 from speechmotor import Study
 from speechmotor.features.sets import FEATURE_SETS
+from speechmotor.report.textgrid import write_textgrid
 from speechmotor.schemas.errors import InputError, StoreError, UsageError
+from speechmotor.schemas.recording import Interval
 
 
 @pytest.fixture(scope="module")
@@ -158,3 +160,15 @@ def test_sessions_copied_in_from_another_study_cannot_leak(als_files, tmp_path):
 def test_a_file_that_is_no_model_is_refused(study, wav):
     with pytest.raises(StoreError, match="not a speechmotor model"):
         study.predict(wav("a.wav"))
+
+
+def test_a_textgrid_that_does_not_fit_costs_one_session_its_prediction(parkinson, visit, study):
+    study.ingest_audio(visit, pattern="{task}.wav", subject="A", session="bad")
+    study.ingest_audio(visit, pattern="{task}.wav", subject="A", session="good")
+    write_textgrid(visit / "vowel.TextGrid", {"trial": (Interval(500, 501, "a"),)}, 501)
+    study.ingest_audio(visit / "vowel.wav", task="vowel", subject="A", session="bad")
+    bad, good = study.predict(parkinson[1]).predictions
+    assert bad.prediction is None and "trial" in bad.notes[0]
+    assert good.prediction is not None
+    with pytest.raises(InputError, match="A/bad/vowel/1"):
+        study.features("clinical")
