@@ -86,7 +86,7 @@ app.command()(reports.codes)
 
 
 def main() -> None:
-    # Imports make a million objects that never die. Searching them for cycles took a fifth of a short command.
+    # What imports create never dies, and searching it for cycles takes a fifth of a short command.
     gc.set_threshold(200_000, 20, 20)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
