@@ -3,6 +3,7 @@
 import numpy as np
 
 from speechmotor.modeling.estimator import Fit, KernelRegressor, fit_machine, fit_scaling, imputed
+from speechmotor.modeling.folds import MOST_PHRASES_EACH
 from speechmotor.modeling.machine import Kernel
 from speechmotor.modeling.trees import boosting_gains, tree_gains
 from speechmotor.schemas.arrays import F32, F64, Ints
@@ -14,6 +15,8 @@ _Z_LIMIT = 1000.0  # the paper does not clip; this only keeps squares finite
 
 class TreeSelectedSVR(KernelRegressor):
     """The ALS paper's model. `selector` is "boosting" or "tree"; every feature that it uses is kept."""
+
+    _most_rows_each = MOST_PHRASES_EACH
 
     def __init__(self, *, selector: str = "boosting", random_state: int = 0) -> None:
         self.selector = selector

@@ -22,7 +22,6 @@ from speechmotor.schemas.features import Columns
 _PRIORS = {"encoder": 3.0}  # as much as the three hand-made families of sound together; any other is 1
 _Z_LIMIT = 4.0
 _INNER_FOLDS = 5
-_MOST_PER_SUBJECT = 25  # more sessions of one person add time, and next to nothing about other people
 _MOST_FOR_TUNING = 1000  # rows
 _MOST_FOR_OVERLAP = 200  # rows
 
@@ -43,14 +42,10 @@ class MultiKernelSVR(KernelRegressor):
 
     def _fit(self, values: F32, scores: F64, subjects: Ints) -> Fit:
         blocks, priors = self._blocks(values.shape[1])
-        held_out, bounds = np.full(len(scores), np.nan), np.array([scores.min(), scores.max()])
-        rows = _thinned(subjects)
-        if len(rows) < len(scores):
-            values, scores, subjects = values[rows], scores[rows], subjects[rows]
-        tuning = self._tuning_rows(subjects)
-        (best, slope, offset), held_out[rows[tuning]] = self._tuner(
-            values[tuning], scores[tuning], renumber(subjects[tuning]), blocks
-        ).choose(priors)
+        rows, held_out = self._tuning_rows(subjects), np.full(len(scores), np.nan)
+        tuner = self._tuner(values[rows], scores[rows], renumber(subjects[rows]), blocks)
+        (best, slope, offset), held_out[rows] = tuner.choose(priors)
+        del tuner  # its distances are large
 
         scaling, weights = fit_scaling(values, _Z_LIMIT), subject_weights(subjects)
         shares, importances = np.empty((2, values.shape[1]))
@@ -69,6 +64,7 @@ class MultiKernelSVR(KernelRegressor):
             cost=best.cost,
             epsilon=EPSILON,
         )
+        bounds = np.array([scores.min(), scores.max()])
         return Fit(machine.stretched(slope, offset)._replace(bounds=bounds), importances, held_out)
 
     def _blocks(self, columns: int) -> tuple[list[Ints], F64]:
@@ -117,15 +113,6 @@ def _overlap(z_scores: F32) -> F32:
     shared = np.einsum("ij,ij->j", (filled @ filled.T) @ filled, filled)
     overlap: F32 = shared / (len(filled) ** 2 * filled.shape[1]) + 1e-6
     return overlap
-
-
-def _thinned(subjects: Ints) -> Ints:
-    """The rows that remain when each subject keeps a limited number, evenly spread."""
-    kept = []
-    for rows in np.split(np.argsort(subjects, kind="stable"), np.cumsum(np.bincount(subjects))[:-1]):
-        count = min(len(rows), _MOST_PER_SUBJECT)
-        kept.append(rows[np.arange(count) * len(rows) // count])
-    return np.sort(np.concatenate(kept))
 
 
 def build(columns: Columns, *, selector: None, seed: int) -> MultiKernelSVR:

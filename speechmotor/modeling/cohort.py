@@ -7,6 +7,7 @@ from math import isfinite
 
 import numpy as np
 
+from speechmotor.modeling.folds import MOST_PHRASES_EACH, MOST_SESSIONS_EACH, thinned
 from speechmotor.modeling.layout import SOUND, arrange, describe, pool_of, signals_of_rows, slots_of_rows
 from speechmotor.modeling.target import Target
 from speechmotor.schemas.arrays import F32, F64, Ints, Mask
@@ -16,7 +17,7 @@ from speechmotor.schemas.labels import SessionKey, natural_order
 from speechmotor.schemas.models import Layout, Slot
 
 MIN_SUBJECTS = 8
-MAX_ROWS = 30_000  # a kernel matrix of this size takes 7 GB
+MAX_ROWS = 30_000  # fitting on this many takes 11 GB
 _MIN_DIFFERENT = 3  # subjects whose score is not the commonest one
 _COMMON = 0.5  # a task or sensor that fewer of the sessions have is left out
 _ALTERNATIVE = 0.1  # where more sessions have a kind only under a rare name, the names are alternatives
@@ -89,11 +90,6 @@ def assemble(table: FeatureTable, target: Target, *, by_phrase: bool) -> Cohort:
 
     layout, notes = _choose_layout(scored, by_phrase=by_phrase)
     inputs = arrange(layout, scored)
-    if len(inputs.values) > MAX_ROWS:
-        raise InputError(
-            f"The cohort has {len(inputs.values):,} {'phrases' if by_phrase else 'sessions'} with a score; "
-            f"the limit is {MAX_ROWS:,}. Keep fewer for each subject."
-        )
     kept, session_of_row = np.unique(inputs.session_of_row, return_inverse=True)
     sessions = tuple(inputs.sessions[place] for place in kept)
     used = set(sessions)
@@ -117,7 +113,23 @@ def assemble(table: FeatureTable, target: Target, *, by_phrase: bool) -> Cohort:
         tuple(notes),
     )
     check_size(cohort, target)
-    return cohort
+    return _within_limits(cohort)
+
+
+def _within_limits(cohort: Cohort) -> Cohort:
+    unit, most = (
+        ("phrases", MOST_PHRASES_EACH) if cohort.layout.by_phrase else ("sessions", MOST_SESSIONS_EACH)
+    )
+    fitted = len(thinned(cohort.subjects[cohort.session_of_row], most))
+    if fitted > MAX_ROWS:
+        raise InputError(
+            f"The cohort has {fitted:,} {unit} to train on; the limit is {MAX_ROWS:,}. "
+            "Use fewer of each subject, or fewer subjects."
+        )
+    if fitted == len(cohort.values):
+        return cohort
+    note = f"Training uses at most {most} {unit} of a subject, evenly spread. All of them are predicted."
+    return replace(cohort, notes=(*cohort.notes, note))
 
 
 def check_size(cohort: Cohort, target: Target) -> None:

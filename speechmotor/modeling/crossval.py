@@ -19,7 +19,7 @@ from speechmotor.schemas.results import Bounds, Importance
 
 Progress = Callable[[int, int], None]  # fits done, fits in all
 
-_CALIBRATION_FOLDS = 3  # for a recipe that has no inner folds of its own
+_SMALL_COHORT = 30  # subjects: below this, leaving out a third of them widens an interval a lot
 _MOST_IMPORTANCES = 20
 
 
@@ -84,9 +84,9 @@ def fit_sessions(
     if not calibrate:
         return fitted, 0.0
     held_out = fitted.held_out_
-    if held_out is None:
-        held_out = np.empty(len(rows))
-        for train, test in estimator.inner_splits(scores, subjects, _CALIBRATION_FOLDS):
+    if np.isnan(held_out).all():  # the recipe has no inner folds of its own
+        folds = 5 if subjects.max() + 1 < _SMALL_COHORT else 3
+        for train, test in estimator.inner_splits(scores, subjects, folds):
             held_out[test] = (
                 clone(estimator).fit(values[train], scores[train], subjects[train]).predict(values[test])
             )

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.svm import SVR, NuSVR
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from speechmotor.modeling.folds import deal, renumber, splits
+from speechmotor.modeling.folds import MOST_SESSIONS_EACH, deal, renumber, splits, thinned
 from speechmotor.modeling.machine import Kernel, Machine, Scaling, embed
 from speechmotor.schemas.arrays import F32, F64, Ints
 
@@ -23,7 +24,7 @@ class Fit(NamedTuple):
 
     machine: Machine
     importances: F64  # of each input column
-    held_out: F64 | None = None  # each row's prediction in the inner folds; NaN where it took no part
+    held_out: F64 | None = None  # of each row, from the inner folds
     choice: str | None = None
 
 
@@ -39,10 +40,12 @@ class Solution(NamedTuple):
 class KernelRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """An SVR on the standardised score that learns all it needs from the rows given to `fit`.
 
-    X may hold NaN. After `fit`, `machine_` is the model as plain arrays and `feature_importances_` sums to 1.
+    X may hold NaN. After `fit`, `machine_` is the model as plain arrays, `feature_importances_` sums to 1,
+    and `held_out_` has each row's prediction in the inner folds, or NaN where it took part in none.
     """
 
     random_state: int
+    _most_rows_each = MOST_SESSIONS_EACH
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """`groups` names each row's subject, so that inner folds keep a subject's rows together."""
@@ -51,12 +54,15 @@ class KernelRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         subjects = np.arange(len(scores)) if groups is None else renumber(np.asarray(groups))
         if subjects.max() == 0:
             raise ValueError("`groups` names one subject; fitting needs at least two.")
-        scores = scores.astype(np.float64)
+        rows = thinned(subjects, self._most_rows_each)
+        values, scores = values if len(rows) == len(values) else values[rows], scores[rows].astype(np.float64)
         mean, spread = scores.mean(), scores.std() or 1.0
-        fit = self._fit(values, (scores - mean) / spread, subjects)
+        fit = self._fit(values, (scores - mean) / spread, subjects[rows])
         self.machine_ = fit.machine.stretched(spread, mean)
         self.feature_importances_ = fit.importances / (fit.importances.sum() or 1.0)
-        self.held_out_ = None if fit.held_out is None else fit.held_out * spread + mean
+        self.held_out_ = np.full(len(subjects), np.nan)
+        if fit.held_out is not None:
+            self.held_out_[rows] = fit.held_out * spread + mean
         self.choice_ = fit.choice
         return self
 
@@ -139,19 +145,17 @@ def fit_machine(
     epsilon: float | None,
 ) -> Machine:
     """Fit on a weighted sum of the blocks' kernels. `scaling` and `gain` span all columns."""
-
-    def embedded(rows: F32, block: Ints) -> tuple[F32, F64]:
-        return embed(scaling.take(block).z_scores(rows.take(block, axis=1)), gain[block])
-
     columns = np.concatenate(blocks)
     edges = np.cumsum([0, *map(len, blocks)])
     support = np.empty((len(values), len(columns)), np.float32)
     norms = np.empty((len(blocks), len(values)))
     matrix = np.zeros((len(values), len(values)))
     for place, block in enumerate(blocks):
-        points, norms[place] = embedded(values, block)
+        points, norms[place] = embed(scaling.take(block).z_scores(values.take(block, axis=1)), gain[block])
         support[:, edges[place] : edges[place + 1]] = points
-        matrix += block_weights[place] * kernel.of(points @ points.T, norms[place], norms[place])
+        products = points @ points.T
+        for rows in gen_batches(len(values), 512):  # so that no second matrix of this size is needed
+            matrix[rows] += block_weights[place] * kernel.of(products[rows], norms[place, rows], norms[place])
     dual, intercept = solve(matrix, scores, weights, cost=cost, epsilon=epsilon)
     used = dual != 0
     return Machine(

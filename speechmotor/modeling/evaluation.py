@@ -193,11 +193,11 @@ def _covariate_baselines(
 
 
 def _conclusion(baselines: dict[str, Baseline], ours: dict[str, F64]) -> str:
-    """One sentence on the mean, and one on the covariates that come closest to speech."""
+    """One sentence on the mean, and one on the best covariates that are not beaten, or on all together."""
     others = [baseline for key, baseline in baselines.items() if key != "mean"]
-    closest = sorted(others, key=lambda baseline: (baseline.beaten, baseline.gain))[:1]
+    unbeaten = sorted((one for one in others if not one.beaten), key=lambda one: one.gain)
     sentences = []
-    for baseline in (baselines["mean"], *closest):
+    for baseline in (baselines["mean"], *(unbeaten or others)[:1]):
         rival = (
             "predicting the mean score" if baseline is baselines["mean"] else f"{baseline.description} alone"
         )

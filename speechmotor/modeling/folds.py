@@ -6,6 +6,10 @@ import numpy as np
 
 from speechmotor.schemas.arrays import F64, Ints
 
+# More rows of one person add time, and teach next to nothing about other people.
+MOST_SESSIONS_EACH = 25
+MOST_PHRASES_EACH = 400
+
 
 def subject_means(values: F64, subjects: Ints) -> F64:
     return np.bincount(subjects, values) / np.bincount(subjects)
@@ -37,6 +41,15 @@ def splits(fold_of_row: Ints) -> Iterator[tuple[Ints, Ints]]:
     """The training rows and the held-out rows of each fold."""
     for fold in np.unique(fold_of_row):
         yield np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)
+
+
+def thinned(subjects: Ints, most_each: int) -> Ints:
+    """The rows that remain when each subject keeps a limited number, evenly spread."""
+    kept = []
+    for rows in np.split(np.argsort(subjects, kind="stable"), np.cumsum(np.bincount(subjects))[:-1]):
+        count = min(len(rows), most_each)
+        kept.append(rows[np.arange(count) * len(rows) // count])
+    return np.sort(np.concatenate(kept))
 
 
 def renumber(subjects: Ints) -> Ints:

@@ -48,7 +48,7 @@ def signals_of_rows(table: FeatureTable) -> dict[str, Mask]:
     """For sound and for each sensor, the rows that hold any of its features."""
     sensors, defined = np.array(table.columns.sensor), np.isfinite(table.values)
     names = (name for name in dict.fromkeys(table.columns.sensor) if "+" not in name)
-    return {name: np.any(defined, axis=1, where=sensors == name).reshape(-1) for name in names}
+    return {name: np.any(defined, axis=1, where=sensors == name) for name in names}
 
 
 def describe(slot: Slot, signals: Sequence[str] = ()) -> str:

@@ -34,7 +34,7 @@ def predict(model: Model, table: FeatureTable) -> list[Prediction]:
         )
         if key.subject.casefold() in trained_on:
             notes.append(
-                f"The model was trained on subject {key.subject}, so this is no independent test of it: "
+                "The model was trained on this subject, so this is no independent test of it: "
                 "the prediction leans towards their scores in training."
             )
         if np.isclose(pooled[place], machine.bounds).any() and not np.isclose(pooled[place], bounds).any():

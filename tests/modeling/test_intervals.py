@@ -3,6 +3,8 @@ import pytest
 
 from speechmotor.modeling.conformal import half_width
 from speechmotor.modeling.evaluation import evaluate
+from speechmotor.modeling.prediction import predict
+from speechmotor.modeling.training import train
 
 
 def test_half_width_is_the_conformal_order_statistic():
@@ -35,3 +37,16 @@ def test_coverage_in_a_large_simulation(as_table, options):
         results.append(evaluate(*as_table(values, scores, subjects), folds=3, permutations=0, **options))
     assert 0.88 <= np.mean([result.coverage for result in results]) <= 0.95
     assert np.mean([result.interval_width for result in results]) < 3.0  # the scores' own 90% span is 3.7
+
+
+@pytest.mark.parametrize("recipe", ["auto", "als", "parkinson"])
+def test_a_trained_models_intervals_cover_new_subjects(simulate, keep, recipe):
+    """One small cohort's coverage varies by several points, so this averages over cohorts."""
+    inside = []
+    for seed in range(8):
+        table, target = simulate(subjects=160, tasks=("vowel",), seed=seed)
+        known = keep(table, lambda row: int(row.subject[1:]) < 60)
+        model = train(known, target, recipe=recipe, selector="tree", folds=2)
+        found = predict(model, table)[60:]
+        inside += [one.low <= target.scores[one.subject, one.session] <= one.high for one in found]
+    assert 0.87 <= np.mean(inside) <= 0.95

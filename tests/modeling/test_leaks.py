@@ -1,4 +1,4 @@
-"""Scores that cannot be predicted must not seem predictable. Each test also shows the leak that it catches."""
+"""What cannot be predicted must not seem predictable. The simulations also run the leak that they catch."""
 
 from dataclasses import replace
 
@@ -60,6 +60,6 @@ def test_telemonitoring_gives_the_result_by_person(data, as_table):
     rows = np.loadtxt(data / "tables/telemonitoring.csv", delimiter=",", skiprows=1)
     result = evaluate(*as_table(rows[:, 6:], rows[:, 4], rows[:, 0].astype(int)))
     assert (result.subjects, result.sessions) == (42, 5875)
-    assert 0.93 < result.mae_ratio < 1.1  # split by row, it would be 0.79
+    assert 0.93 < result.mae_ratio < 1.1
     assert result.pearson < 0.3
     assert "does not beat" in result.conclusion
