@@ -21,6 +21,7 @@ from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.motion import Channel, Head, RawMotion
 
 _CLEAR_RATIO = 2.0  # of the sensors' scatter with and without correction
+_LEANING_RATIO = 1.25
 _NOISE_MM = 0.5  # of scatter
 _STILL_MM = 0.15
 _CLEARLY_MOVING_MM = 3.0
@@ -57,6 +58,11 @@ def findings(raw: RawMotion, references: Sequence[Channel], sensors: Iterable[Ch
     depth = _depth(survey, others, tracks_mm, six_d) if is_wave(raw) else None
     if depth and movement and movement.clear:
         depth = depth._replace(clear=False)
+    elif six_d and movement and not movement.clear:
+        # Speech that happens to follow the head can lean either way, so a lean only casts doubt on depth.
+        if depth and not depth.clear and depth.corrected != movement.corrected:
+            depth = None
+        movement = None
     found += filter(None, (movement, depth))
     if raw.details.get("usually_corrected"):
         found.append(Finding(True, "files of its format are", clear=False))
@@ -115,10 +121,11 @@ def _following(tracks_mm: F32, head: Pose) -> Finding | None:
     ratio = _median((before_mm + 0.01) / (after_mm + 0.01))
     before, after = _median(before_mm), _median(after_mm)
     change = f"correction takes their scatter from {before:.2f} to {after:.2f} mm"
-    if ratio > _CLEAR_RATIO and before > _NOISE_MM:
-        return Finding(False, f"the sensors follow the reference: {change}")
-    if ratio < 1 / _CLEAR_RATIO and after > _NOISE_MM:
-        return Finding(True, f"the sensors do not follow the reference: {change}")
+    clear = max(ratio, 1 / ratio) > _CLEAR_RATIO
+    if ratio > _LEANING_RATIO and before > _NOISE_MM:
+        return Finding(False, f"the sensors follow the reference: {change}", clear)
+    if ratio < 1 / _LEANING_RATIO and after > _NOISE_MM:
+        return Finding(True, f"the sensors do not follow the reference: {change}", clear)
     return None
 
 
@@ -150,5 +157,7 @@ def _depth(survey: RawMotion, others: list[str], tracks_mm: F32, six_d: str | No
         if_corrected_mm = _median(length(typical(tracks_mm)))
         if_raw_mm = _median(length(typical(tracks_mm - survey.positions_mm[six_d])))
         near_mm, far_mm = (if_corrected_mm, if_raw_mm) if corrected else (if_raw_mm, if_corrected_mm)
+        if far_mm < _HEAD_SIZE_MM < near_mm:  # the suggested reading is the one that puts it outside
+            return None
         clear = near_mm < _HEAD_SIZE_MM < far_mm
     return Finding(corrected, f"the sensors' median z is {z_mm:z.0f} mm", clear)

@@ -99,6 +99,18 @@ def test_unclear_evidence_is_refused_until_the_map_says(tmp_path):
     assert error_mm(session.process(corrected=False)) < 0.05
 
 
+@pytest.mark.parametrize(("sway_mm", "head_z_mm"), [(5, 0), (0, 400)])
+def test_depth_alone_does_not_decide_against_other_signs(tmp_path, sway_mm, head_z_mm):
+    session = Session(tmp_path, SIX_D, head_degrees=0, head_mm=0)
+    shift_mm = [0, 0, head_z_mm] - session.raw.positions_mm["1"][0]
+    for track_mm in session.raw.positions_mm.values():
+        track_mm += shift_mm
+        track_mm[:, 0] += sway_mm * np.sin(3 * session.raw.time_s)
+    with pytest.raises(InputError, match="`corrected = true` or"):
+        session.process(plate=False)
+    assert session.process(plate=False, corrected=False).usable.keys() == CHANNELS.keys()
+
+
 @pytest.mark.parametrize("rig", [SIX_D, FIVE_D, CORRECTED])
 def test_a_contradicted_map_is_refused(tmp_path, rig):
     with pytest.raises(InputError, match="the sensor map says `corrected"):
