@@ -150,7 +150,9 @@ def _position_columns(table: Table) -> dict[int, list[int]]:
 def _rate_from_audio(path: Path, frames: int, audio_seconds: float | None) -> float:
     fix = "State it, as in `--rate 250Hz`."
     if not audio_seconds:
-        raise InputError(f"{path}: a Carstens text export has no rate, and no WAV lies beside it. {fix}")
+        raise InputError(
+            f"{path}: a Carstens text export has no rate, and no WAV of its name lies beside it. {fix}"
+        )
     implied_hz = frames / audio_seconds
     nearest_hz = min(_RATES_HZ, key=lambda rate_hz: abs(implied_hz / rate_hz - 1))
     if abs(implied_hz / nearest_hz - 1) > 0.02:

@@ -36,9 +36,13 @@ def decode_container(file: BinaryIO, path: Path) -> Decoded:
                 )
             return _decode(container, streams[0], file, path)
     except (av.FFmpegError, ValueError) as error:
+        fix = (
+            "An articulograph's file goes in with `speechmotor ingest wave` or `ingest ema`."
+            if path.suffix.lower() in (".tsv", ".pos", ".mat")
+            else "Check that it plays, and copy it from the device again."
+        )
         raise InputError(
-            f"{path}: this is not an audio file, or it is damaged or cut short. "
-            "Check that it plays, and copy it from the device again."
+            f"{path}: this is not an audio file, or it is damaged or cut short. {fix}"
         ) from error
 
 

@@ -170,7 +170,7 @@ def _why_unknown(file: Candidate) -> str:
         return "this holds WaveFront's settings. Pass the .tsv file of that name."
     # A file that begins as plain text gets the text reader's own refusal, if there is one.
     if re.match(rb"[\t\r\n -~]{32}", file.start) and (table := find_table(file.path)):
-        finding = f"its {table.width} columns are not those of an articulograph's export"
+        finding = f"its {table.width} columns are no articulograph's, or some were moved or removed"
     else:
         finding = "it has no rows of samples, so it is cut short or not an articulograph's file"
     return f"{finding}. The formats are: {'; '.join(adapter.title for adapter in ADAPTERS)}."

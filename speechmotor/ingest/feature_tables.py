@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +50,7 @@ def read_feature_table(
     path: Path,
     target: str,
     *,
+    covariates: Collection[str] = (),
     id_column: str | None = None,
     session_column: str | None = None,
     sheet: str | None = None,
@@ -61,7 +62,9 @@ def read_feature_table(
     others = [
         at for at, name in enumerate(table.names) if name and at not in (table.key, session_at, target_at)
     ]
+    asked = {at: table.names[at] for at in others if table.names[at] in map(column_name, covariates)}
     reasons = {at: reason for at in others if (reason := _why_no_feature(table, at, target))}
+    reasons |= dict.fromkeys(asked, "a covariate")
     places = [at for at in others if at not in reasons]
     if not places or not any(table.rows()):
         raise InputError(f"{table.name}: there are no features: no column of numbers but ids and scores.")
@@ -69,10 +72,10 @@ def read_feature_table(
     rows, values = _read_rows(table, places)
     labels = list(_labels(table, rows, session_at))
     scores = None if target_at is None else _by_session(table, rows, labels, target_at, must_agree=True)
-    covariates = {
+    by_covariate = {
         covariate: _by_session(table, rows, labels, at, must_agree=False)
         for at in reversed(others)
-        if (covariate := covariate_of(table.names[at]))
+        if (covariate := asked.get(at) or covariate_of(table.names[at]))
     }
     copies = _copies(values, [(scores or {}).get(label.visit) for label in labels])
     reasons |= {places[column]: "a copy of the target" for column in copies}
@@ -85,7 +88,7 @@ def read_feature_table(
     if left_out:
         listed = ", ".join(f"{name} ({reason})" for name, reason in left_out.items())
         _logger.warning("%s: not used as features: %s.", table.name, listed)
-    return UserTable(features, scores, covariates, left_out)
+    return UserTable(features, scores, by_covariate, left_out)
 
 
 def _place(sheet: Sheet, name: str) -> int | None:
@@ -113,9 +116,15 @@ def _read_rows(sheet: Sheet, places: list[int]) -> tuple[list[SheetRow], F32]:
     for row in sheet.rows():
         if row.fault:
             raise InputError(f"{sheet.at(row)}: {row.fault}")
+        numbers = _numbers(sheet, row, places)
         with np.errstate(over="ignore"):
-            numbers = _numbers(sheet, row, places).astype(np.float32)
-        values.append(np.where(np.isinf(numbers), np.nan, numbers))
+            narrow = np.where(np.isinf(numbers), np.nan, numbers).astype(np.float32)
+        if (huge := np.flatnonzero(np.isinf(narrow))).size:
+            raise InputError(
+                f"{sheet.at(row, places[huge[0]])}: {numbers[huge[0]]:g} is beyond 3e38, the limit for a "
+                "feature. Rescale the column, or leave the cell empty."
+            )
+        values.append(narrow)
         for place in places:
             row.cells[place] = ""
         rows.append(row)

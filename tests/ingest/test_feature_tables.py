@@ -42,6 +42,7 @@ def test_nothing_that_gives_the_target_away_is_a_feature(path):
 @pytest.mark.parametrize(
     ("row", "finding"),
     [
+        ("c,1,3,1e40", "row 4, x: .* is beyond"),
         ("c,1,3,oops", "row 4, x: 'oops' is not a number"),
         ("c,1,200,1", "outside the range"),
         ("a,1,3,1", "another score"),
@@ -62,3 +63,13 @@ def test_telemonitoring_needs_no_option(data):
     assert len({row.subject for row in found.table.rows}) == 42
     np.testing.assert_allclose(found.table.values, frame.iloc[:, 6:], rtol=1e-6)
     np.testing.assert_allclose([found.scores[row.visit] for row in found.table.rows], frame.motor_UPDRS)
+
+
+def test_any_column_may_be_asked_for_as_a_covariate(path):
+    path.write_text("id,y,jitter,School years,Gender\na,1,0.5,12,F\nb,2,0.7,16,M\n")
+    found = read_feature_table(path, "y", covariates=["school-years", "gender"])
+    assert found.table.columns.name == ("jitter",)
+    assert {name: column["b", "1"] for name, column in found.covariates.items()} == {
+        "school_years": 16,
+        "gender": "M",
+    }
