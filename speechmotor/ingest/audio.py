@@ -32,6 +32,7 @@ AUDIO_SUFFIXES = (
 )
 MIN_SECONDS = 0.1
 MIN_RATE_HZ = 4000
+_STATED = "as stated"
 
 _logger = logging.getLogger(__name__)
 
@@ -84,9 +85,14 @@ def require_usable(audio: Audio, name: object) -> None:
     raise InputError(f"{name}: {finding}. Check that it plays, and export or record it again.")
 
 
+def is_channel_of(info: AudioInfo, channel: int | None) -> bool:
+    """Whether reading the same file with `channel` would keep the channel that `info` describes."""
+    return channel == info.channel if channel is not None else not info.steps[-1].endswith(f"({_STATED})")
+
+
 def _speech_channel(decoded: Decoded, source: Source, channel: int | None, name: object) -> Audio:
     count = len(decoded.channels)
-    reason = "as stated"
+    reason = _STATED
     if channel is None:
         channel, reason = choose_channel(decoded.channels, decoded.rate_hz) if count > 1 else (1, "")
         if channel > 1:

@@ -1,13 +1,17 @@
 """Which stored person and session a row of a score sheet is about. Never a guess between two."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from datetime import date
 
 from speechmotor.ingest.dates import Dates, date_in_name, is_date
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.labels import SessionKey, natural_order
 from speechmotor.schemas.scores import column_name
+
+Owner = tuple[str, str | None]  # of a score: a subject, and perhaps a session
 
 
 class People:
@@ -96,6 +100,23 @@ class Visits:
         ordered = sorted(sessions, key=natural_order)
         names = [f"{name} ({sessions[name] or 'no date'})" for name in ordered[:8]]
         return ", ".join(names) + (", ..." if len(ordered) > len(names) else "")
+
+
+def respellings(owners: Collection[Owner], stored: Collection[SessionKey]) -> dict[Owner, Owner]:
+    """The owners that the store spells in another way, with that spelling. Doubtful ones are left out."""
+    visits = Visits(dict.fromkeys(stored))
+    people = People({subject for subject, _ in owners}, visits.by_subject, "")
+    dates = Dates((session for _, session in owners if session), None)
+    found: dict[Owner, Owner] = {}
+    for written, visit in owners:
+        with suppress(InputError):
+            subject = people.subject_of(written)
+            found[written, visit] = subject, visit  # the person is matched even if the session is in doubt
+            if visit:
+                found[written, visit] = subject, visits.named(subject, visit, dates) or visit
+    moving = {old: new for old, new in found.items() if old != new}
+    claims = Counter(moving.values())
+    return {old: new for old, new in moving.items() if claims[new] == 1}
 
 
 def _loose(text: str) -> str:

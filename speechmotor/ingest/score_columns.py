@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from speechmotor.ingest.cells import as_meant, is_missing, is_number
 from speechmotor.ingest.sheets import Sheet, SheetRow
 from speechmotor.schemas.errors import InputError
-from speechmotor.schemas.scales import INTELLIGIBILITY, INTELLIGIBLE_RATE, SPEAKING_RATE, scale_of
+from speechmotor.schemas.scales import INTELLIGIBILITY, scale_of
 from speechmotor.schemas.scores import Scale, covariate_of
 
 Value = float | str
@@ -74,16 +74,3 @@ def number_in(sheet: Sheet, cell: str, scale: Scale | None = None) -> float:
             "Correct it, or leave it empty."
         )
     return value
-
-
-def derive_intelligible_rate(values: dict[str, Value]) -> None:
-    """Add intelligibility (%) / 100 x speaking rate, where a session has one of each and gives no rate."""
-    by_scale: dict[Scale | None, list[float]] = {}
-    for column, value in values.items():
-        if isinstance(value, float):
-            by_scale.setdefault(scale_of(column), []).append(value)
-    match by_scale.get(INTELLIGIBLE_RATE), by_scale.get(INTELLIGIBILITY), by_scale.get(SPEAKING_RATE):
-        case ([given], _, _):
-            values.setdefault("intelligible_rate", given)
-        case (None, [percent], [rate]):
-            values["intelligible_rate"] = percent * rate / 100

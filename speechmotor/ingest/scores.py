@@ -10,7 +10,7 @@ from pathlib import Path
 from speechmotor.ingest.cells import as_meant, clean_id, is_missing
 from speechmotor.ingest.dates import Dates
 from speechmotor.ingest.matching import People, Visits
-from speechmotor.ingest.score_columns import Value, derive_intelligible_rate, read_values
+from speechmotor.ingest.score_columns import Value, read_values
 from speechmotor.ingest.sheets import DATE, SESSION, SUBJECT, Role, Sheet, SheetRow, read_sheet
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.labels import SessionKey
@@ -261,7 +261,6 @@ class _Join:
             values = {column: value for record in group for column, value in record.values.items()}
             clash = next((c for r in group for c, value in r.values.items() if value != values[c]), None)
             if clash is None:
-                derive_intelligible_rate(values)
                 yield from (Score(subject, session, column, value) for column, value in values.items())
                 continue
             rows = " and ".join(str(record.row.number) for record in group[:10])

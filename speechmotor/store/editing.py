@@ -43,6 +43,11 @@ class SessionEditor:
             self._before = self._reader.catalog
         self.entries = {entry.label.key: entry for entry in self._before.recordings}
 
+    @property
+    def untouched(self) -> list[Entry]:
+        """The recordings that can still be read."""
+        return [entry for key, entry in self.entries.items() if key not in self._written]
+
     def read(self, entry: Entry, *, raw: bool = False) -> Recording:
         """A recording as it was when the session was locked."""
         self._refuse_second_write(entry.label.key)
@@ -72,6 +77,24 @@ class SessionEditor:
         self._written.add(key)
         return True
 
+    def drop(self, key: RecordingKey) -> None:
+        self._refuse_second_write(key)
+        del self.entries[key]
+        self._written.add(key)
+
+    def copies_of(self, key: RecordingKey) -> list[RecordingKey]:
+        """Where else the subject has this recording's sound or movement."""
+        marks = self.entries[key].fingerprints
+        others = [
+            entry
+            for mark in sorted(marks)
+            for catalog in index.holders(self._store, mark)
+            if catalog.visit != self._visit
+            for entry in catalog.recordings
+        ]
+        entries = [*self.entries.values(), *others]
+        return [entry.label.key for entry in entries if marks & entry.fingerprints and entry.label.key != key]
+
     @cached_property
     def _file(self) -> h5py.File:
         temporary = self._store.partial_path(session_lock_name(self._path))
@@ -87,6 +110,10 @@ class SessionEditor:
 
     def _finish(self) -> None:
         if self._dry_run or not self._written:
+            return
+        if not self.entries:
+            self._reading.close()
+            self._store.delete_session(self._visit)
             return
         for key, entry in self.entries.items():
             if self._reader and key not in self._written:

@@ -128,6 +128,19 @@ class Store:
                 if abandoned:
                     path.unlink()
 
+    def delete_session(self, visit: SessionKey) -> None:
+        path = self.session_path(visit)
+        with self.lock("commit"), as_store_error(path):
+            path.unlink()
+            if not any(path.parent.iterdir()):
+                path.parent.rmdir()
+
+    def delete_cached_features(self, visit: SessionKey) -> None:
+        folder = self.subject_folder(visit.subject, "features") / safe_name(visit.session)
+        if folder.exists():
+            with as_store_error(folder):
+                shutil.rmtree(folder)
+
     def delete_subject_folder(self, subject: str, part: str) -> None:
         if (folder := self.subject_folder(subject, part)).exists():
             with as_store_error(folder):

@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from speechmotor.ingest.audio import read_audio, require_usable
+from speechmotor.ingest.audio import is_channel_of, read_audio, require_usable
+from speechmotor.ingest.source import source_of
 from speechmotor.ingest.textgrid import annotations_beside
+from speechmotor.schemas.audio import Audio
 from speechmotor.schemas.errors import InputError, StoreError
 from speechmotor.schemas.labels import NamedFile, SessionKey
 from speechmotor.schemas.outcomes import IngestResult, Outcome
 from speechmotor.schemas.recording import Recording
 from speechmotor.store.editing import Overtaken, SessionEditor, editing
 from speechmotor.store.folder import Store
-from speechmotor.study.intake import admit, refusal
+from speechmotor.study.intake import admit, named_alone, refusal
+from speechmotor.study.scoring import match_waiting_scores
 from speechmotor.study.workers import Workers
 
 # Puts one session's files into the locked session, and gives an outcome for each.
@@ -49,6 +52,8 @@ def ingest(store: Store, workers: Workers, batch: Batch, fill: Filler) -> Ingest
         partial(_ingest_session, store, fill, batch.dry_run), items, costs_s, "Ingesting"
     ):
         outcomes += done
+    if not batch.dry_run and (arrived := {o.entry.label.visit for o in outcomes if o.entry}):
+        match_waiting_scores(store, arrived)
     return IngestResult(tuple(_refuse_repeats(outcomes) if batch.dry_run else outcomes), batch.dry_run)
 
 
@@ -61,11 +66,31 @@ def load_audio(file: NamedFile, channel: int | None) -> Recording:
 def fill_with_audio(
     session: SessionEditor, files: Sequence[NamedFile], *, channel: int | None, may_replace: bool
 ) -> Iterator[Outcome]:
+    alone = named_alone(files)
     for file in files:
         try:
-            yield admit(session, file.path, load_audio(file, channel), may_replace=may_replace)
+            if audio := _stored_sound(session, file, channel):
+                recording = Recording(file.label, audio, annotations=annotations_beside(file.path))
+            else:
+                recording = load_audio(file, channel)
+            yield admit(session, file.path, recording, may_replace=may_replace, by_name=file.path in alone)
         except InputError as error:
             yield refusal(file.path, error)
+
+
+def _stored_sound(session: SessionEditor, file: NamedFile, channel: int | None) -> Audio | None:
+    """What decoding the file would give, if the session holds these very bytes: a second run only hashes."""
+    for entry in session.untouched:
+        info = entry.audio and entry.audio.info
+        if (
+            info
+            and (source := info.source)
+            and source.name == file.path.name
+            and is_channel_of(info, channel)
+            and source == source_of(file.path, source.format)
+        ):
+            return session.read(entry).audio
+    return None
 
 
 def file_cost_s(file: NamedFile) -> float:

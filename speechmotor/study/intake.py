@@ -1,13 +1,15 @@
 """The rules by which a recording enters a session: its run, and what it may change."""
 
-from collections.abc import Iterable
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.errors import InputError
-from speechmotor.schemas.labels import Label, kind_of
+from speechmotor.schemas.labels import Label, NamedFile, kind_of
 from speechmotor.schemas.outcomes import Outcome, Status
 from speechmotor.schemas.recording import Recording
 from speechmotor.schemas.source import Source
@@ -16,22 +18,47 @@ from speechmotor.store.session import describe
 
 _FIELDS = ("kind", "date", "device", "text")
 
+logger = logging.getLogger(__name__)
 
-def admit(session: SessionEditor, path: Path, recording: Recording, *, may_replace: bool) -> Outcome:
-    """Store a recording. Nothing that is stored changes without `may_replace`, except its annotations."""
+
+def admit(
+    session: SessionEditor, path: Path, recording: Recording, *, may_replace: bool, by_name: bool
+) -> Outcome:
+    """Store a recording. Nothing that is stored changes without `may_replace`, except its annotations.
+
+    With `by_name`, a file that has no run replaces the take whose file had the same name.
+    """
     incoming = describe(recording)
-    label = _place(session.entries.values(), incoming, may_replace=may_replace)
+    label = _place(session.entries.values(), incoming, by_name=may_replace and by_name)
     stored = session.entries.get(label.key)
     status: Status = "stored"
     recording = replace(recording, label=label)
     if stored and not _is_same_take(stored, incoming):
-        _require(may_replace, f"{label.key} already holds a different file ({_names(stored)})")
+        if not may_replace:
+            raise InputError(
+                f"{label.key} already holds a different file ({_names(stored)}). "
+                "Pass --replace to overwrite it, or give this file another --run."
+            )
         status = "replaced"
     elif stored:
         recording, status = _merged(session, stored, recording, incoming, may_replace=may_replace)
     if status != "unchanged":
         session.put(recording)
+    if status in ("stored", "replaced") and (copies := session.copies_of(label.key)):
+        logger.warning(
+            "%s: the same recording is also stored as %s, so it counts twice. If one is a mistake, "
+            "`speechmotor remove` takes it out by --subject, --session, --task and --run.",
+            path,
+            copies[0],
+        )
     return Outcome(str(path), status, session.entries[label.key])
+
+
+def named_alone(files: Sequence[NamedFile]) -> set[Path]:
+    """The files that their name identifies: no other file of their task has it, in another folder."""
+    names = {file.path: (file.label.task.casefold(), file.path.name) for file in files}
+    times = Counter(names.values())
+    return {path for path, name in names.items() if times[name] == 1}
 
 
 def refusal(path: Path | str, error: object) -> Outcome:
@@ -48,7 +75,7 @@ def sources(entry: Entry) -> list[Source]:
     return [part.info.source for part in (entry.audio, entry.motion) if part and part.info.source]
 
 
-def _place(entries: Iterable[Entry], incoming: Entry, *, may_replace: bool) -> Label:
+def _place(entries: Iterable[Entry], incoming: Entry, *, by_name: bool) -> Label:
     """The label with its run, and with the task spelled as the session already spells it."""
     label = incoming.label
     takes = [entry for entry in entries if entry.label.task.casefold() == label.task.casefold()]
@@ -60,7 +87,7 @@ def _place(entries: Iterable[Entry], incoming: Entry, *, may_replace: bool) -> L
         )
         return replace(label, run=next(spellings, label.run))
     known = [entry for entry in takes if _is_same_take(entry, incoming)]
-    if may_replace:
+    if by_name:
         known += [entry for entry in takes if _names(entry) == _names(incoming)]
     if known:
         return replace(label, run=known[0].label.run)
@@ -72,6 +99,10 @@ def _is_same_take(stored: Entry, incoming: Entry) -> bool:
     def marks(entry: Entry) -> set[str]:
         return entry.fingerprints | {source.sha256 for source in sources(entry)}
 
+    if stored.motion and incoming.motion:  # a WAV that was copied beside another export does not join them
+        old, new = stored.motion.info.source, incoming.motion.info.source
+        if old and new and old.name != new.name and old.sha256 != new.sha256:
+            return False
     return bool(marks(stored) & marks(incoming))
 
 
@@ -87,8 +118,10 @@ def _merged(
         *(["other movement, or another sensor map or cut-off"] if new_motion and stored.motion else []),
         *corrected,
     ]
-    if conflicts:
-        _require(may_replace, f"{label.key} is already stored with {' and '.join(conflicts)}")
+    if conflicts and not may_replace:
+        raise InputError(
+            f"{label.key} is already stored with {' and '.join(conflicts)}. Pass --replace to change that."
+        )
     new_annotations = incoming.annotations_sha256 not in (None, stored.annotations_sha256)
     if not (new_audio or new_motion or new_annotations or label != stored.label):
         return recording, "unchanged"
@@ -128,8 +161,3 @@ def _merged_label(stored: Label, given: Label) -> tuple[Label, list[str]]:
 
 def _names(entry: Entry) -> str:
     return ", ".join(source.name for source in sources(entry))
-
-
-def _require(may_replace: bool, finding: str) -> None:
-    if not may_replace:
-        raise InputError(f"{finding}. Pass --replace to overwrite it, or give this file another --run.")

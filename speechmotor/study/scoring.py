@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,15 @@ from speechmotor.schemas.catalog import Catalog
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.labels import SessionKey
 from speechmotor.schemas.outcomes import ScoresResult
-from speechmotor.schemas.scales import scale_of
+from speechmotor.schemas.scales import INTELLIGIBILITY, INTELLIGIBLE_RATE, SPEAKING_RATE, scale_of
 from speechmotor.schemas.scores import Score, column_name, covariate_of
 from speechmotor.store.folder import Store
 from speechmotor.store.scores import editing_scores, key_of, load_scores
 
 Column = dict[SessionKey, float | str]
 
+_INTELLIGIBLE_RATE = "intelligible_rate"
+_NAMED = 10  # in a notice
 _NEGATIVE_WORDS = {
     "no",
     "n",
@@ -84,6 +87,8 @@ def ingest_scores(
                 scores[key_of(score)] = score
         joined = _joined(list(scores.values()), catalogs)
     columns = tuple(dict.fromkeys(score.column for score in sheet.scores))
+    if _INTELLIGIBLE_RATE not in columns and {INTELLIGIBILITY, SPEAKING_RATE} <= set(map(scale_of, columns)):
+        columns += (_INTELLIGIBLE_RATE,)
     clinical = [column for column in columns if not covariate_of(column)] or list(columns)
     unscored = tuple(
         "/".join(catalog.visit)
@@ -100,6 +105,37 @@ def ingest_scores(
         tuple(dict.fromkeys(refused)),
         dry_run,
     )
+
+
+def match_waiting_scores(store: Store, arrived: Collection[SessionKey]) -> None:
+    """Give new sessions the scores that came before them, as if the sheet had come second."""
+    waiting = load_scores(store)
+    if not waiting:
+        return
+    from speechmotor.ingest.matching import respellings
+
+    # The whole study is read only if it matters: it may hold someone else whom an id fits as well.
+    if not respellings({(score.subject, score.session) for score in waiting}, arrived):
+        return
+    visits = [catalog.visit for catalog in store.catalogs()]
+    with editing_scores(store) as scores:
+        found = respellings({key[:2] for key in scores}, visits)
+        moved = set()
+        for key, score in list(scores.items()):
+            if key[:2] not in found:
+                continue
+            subject, session = found[key[:2]]
+            new = replace(score, subject=subject, session=session)
+            if scores.setdefault(key_of(new), new) == new:
+                del scores[key]
+                moved.add(f"{_whose(score)} to {_whose(new)}")
+    if moved:
+        more = f" and {len(moved) - _NAMED:,} more" if len(moved) > _NAMED else ""
+        logger.warning(
+            "Scores that were stored earlier under another spelling were matched: %s%s.",
+            ", ".join(sorted(moved)[:_NAMED]),
+            more,
+        )
 
 
 def scores_by_session(store: Store, catalogs: Sequence[Catalog]) -> dict[str, Column]:
@@ -156,7 +192,31 @@ def _joined(scores: Sequence[Score], catalogs: Sequence[Catalog]) -> dict[str, C
         for visit in sessions[score.subject]:
             if score.session in (None, visit.session):
                 columns[score.column][visit] = score.value
+    if rates := _intelligible_rates(columns):
+        columns[_INTELLIGIBLE_RATE] = rates | columns.get(_INTELLIGIBLE_RATE, {})
     return columns
+
+
+def _intelligible_rates(columns: Mapping[str, Column]) -> Column:
+    """A session's rate as given under any name, or else intelligibility (%) / 100 x speaking rate.
+
+    It is never stored, so it follows a corrected score, and its factors may come from two sheets.
+    """
+    scales = (INTELLIGIBLE_RATE, INTELLIGIBILITY, SPEAKING_RATE)
+    found: dict[SessionKey, list[list[float]]] = defaultdict(lambda: [[] for _ in scales])
+    for name, column in columns.items():
+        if (scale := scale_of(name)) in scales:
+            for visit, value in column.items():
+                if not isinstance(value, str):
+                    found[visit][scales.index(scale)].append(value)
+    rates: Column = {}
+    for visit, values in found.items():
+        match values:
+            case [[given], _, _]:
+                rates[visit] = given
+            case [[], [percent], [rate]]:
+                rates[visit] = percent * rate / 100
+    return rates
 
 
 def _two_valued(name: str, words: dict[SessionKey, str]) -> dict[SessionKey, float]:

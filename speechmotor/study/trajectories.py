@@ -21,7 +21,7 @@ from speechmotor.schemas.recording import Recording
 from speechmotor.store.editing import SessionEditor, editing
 from speechmotor.store.folder import Store
 from speechmotor.study.ingestion import Batch, ingest
-from speechmotor.study.intake import admit, refusal, sources
+from speechmotor.study.intake import admit, named_alone, refusal, sources
 from speechmotor.study.naming import File, Files, Naming, named
 from speechmotor.study.settings import Quantity, positive, refuse_unknown
 from speechmotor.study.workers import Workers
@@ -167,9 +167,11 @@ def _fill(session: SessionEditor, files: Sequence[NamedFile], *, options: _Optio
     calibrations = _Calibrations([*others, *(take for _, take in takes)], plate, settled=stored)
     for take in others:
         session.put(calibrations.processed(take))
+    alone = named_alone(files)
     for path, take in takes:
         try:
-            yield admit(session, path, calibrations.processed(take), may_replace=options.may_replace)
+            recording = calibrations.processed(take)
+            yield admit(session, path, recording, may_replace=options.may_replace, by_name=path in alone)
         except InputError as error:
             yield refusal(path, error)
 
@@ -220,7 +222,7 @@ def _read_take(file: NamedFile, maps: dict[Path, SensorMap], options: _Options) 
     audio = device.audio
     if audio:
         try:
-            require_usable(audio, str(file.path))
+            require_usable(audio, f"{file.path}, its sound")
         except InputError as error:
             logger.warning("%s The movement is stored without its sound.", error)
             audio = None

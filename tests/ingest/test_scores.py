@@ -130,12 +130,8 @@ def test_ids_that_lost_their_zeros_or_case_match_one_person_only(read, caplog):
     assert len(read("id,x\n007,1\n07,2\n", twins).scores) == 2
 
 
-def test_intelligible_rate_is_derived_and_never_replaces_a_given_one(read):
-    header = "id,Intelligibility (%),Speaking rate (wpm),intelligible_rate\n"
-    found = values(read(header + "a,95.5,160,\nb,0,100,\nc,,100,\nd,50,100,49\n"))
-    rates = {subject: value for (subject, _, column), value in found.items() if column == "intelligible_rate"}
-    assert rates == {"a": pytest.approx(152.8), "b": 0, "d": 49}
-    assert "fractions" in read(header + "a,0.95,160,\n").refused[0]
+def test_intelligibility_as_fractions_is_refused(read):
+    assert "fractions" in read("id,Intelligibility (%)\na,0.95\n").refused[0]
 
 
 def test_redcap_demographics_hold_for_every_visit_and_baseline_scores_do_not(read):

@@ -116,3 +116,12 @@ def test_the_marquette_recording_from_file_to_export(study, data, tmp_path):
         assert np.nanmax(speed) == pytest.approx(peak_mm_s, rel=0.03)
         assert np.nansum(np.linalg.norm(np.diff(track, axis=0), axis=1)) == pytest.approx(path_mm, rel=0.03)
         assert abs(np.nanmean(track[:, 0])) < 3
+
+
+def test_two_exports_with_one_wav_do_not_replace_each_other(study, visit, tmp_path, caplog):
+    files, sensors, _ = visit
+    for name, file in zip("ab", files, strict=True):
+        shutil.copy(files[0].with_suffix(".wav"), tmp_path / f"{name}.wav")
+        export = shutil.copy(file, tmp_path / f"{name}.tsv")
+        assert statuses(study.ingest_wave(export, sensors=sensors, replace=True, **KEY)) == ["stored"]
+    assert "also stored as P1/1/phrase/1" in caplog.text

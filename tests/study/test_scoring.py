@@ -58,3 +58,36 @@ def test_a_target_that_cannot_serve_is_explained(sheet, study):
     ):
         with pytest.raises(InputError, match=message):
             study.evaluate(target, recipe="als")
+
+
+def test_scores_that_come_first_are_matched_as_if_they_came_second(study, wav, tmp_path, caplog):
+    sheet = tmp_path / "scores.csv"
+    sheet.write_text("id,visit,grade\n1,Baseline,1\n1,Month 6,2\np3,baseline_arm_1,3\n")
+    study.ingest_scores(sheet)
+    for seed, (subject, session) in enumerate([("001", "baseline"), ("P3", "baseline"), ("001", "month6")]):
+        study.ingest_audio(wav("a.wav", seed), subject=subject, session=session, task="vowel")
+    assert study.scores()["grade"].tolist() == [1, 2, 3]
+    assert "1/Baseline to 001/baseline" in caplog.text
+    again = study.ingest_scores(sheet)
+    assert (again.unchanged, again.refused) == (3, ())
+    assert study.remove(subject="001").scores == 2
+
+
+def test_waiting_scores_are_never_a_guess_between_two(study, wav, tmp_path):
+    (tmp_path / "scores.csv").write_text("id,visit,grade\n7,v1,1\nA,v1_arm_1,2\nA,v1_arm_2,3\n")
+    study.ingest_scores(tmp_path / "scores.csv")
+    for seed, subject in enumerate(["07", "007", "A"]):
+        wav(f"in/{subject}.wav", seed)
+    study.ingest_audio(tmp_path / "in", pattern="{subject}.*", session="v1", task="vowel")
+    assert study.scores()["grade"].isna().tolist() == [True] * 3
+
+
+def test_intelligible_rate_follows_its_factors_and_never_replaces_a_given_one(sheet, study):
+    def rates():
+        return study.scores()["intelligible_rate"].fillna(-1).tolist()
+
+    sheet("id,visit,Intelligibility (%)\nA,v1,95.5\nA,v2,0\nB,v1,50\n")
+    sheet("id,visit,Speaking rate (wpm),intelligible_rate\nA,v1,160,\nB,v1,100,49\n")
+    assert rates() == pytest.approx([152.8, -1, 49])
+    sheet("id,visit,Speaking rate (wpm)\nA,v1,100\nA,v2,100\nB,v1,10\n", replace=True)
+    assert rates() == pytest.approx([95.5, 0, 49])
