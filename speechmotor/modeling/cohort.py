@@ -18,6 +18,7 @@ from speechmotor.schemas.models import Layout, Slot
 
 MIN_SUBJECTS = 8
 MAX_ROWS = 30_000  # fitting on this many takes 11 GB
+IMPUTED = "Kept, with imputed values in place of"  # opens the note on an incomplete session
 _MIN_DIFFERENT = 3  # subjects whose score is not the commonest one
 _COMMON = 0.5  # a task or sensor that fewer of the sessions have is left out
 _ALTERNATIVE = 0.1  # where more sessions have a kind only under a rare name, the names are alternatives
@@ -101,7 +102,7 @@ def assemble(table: FeatureTable, target: Target, *, by_phrase: bool) -> Cohort:
             notes.append(f"Left out, with {reason}: {_some(keys)}.")
     for part in dict.fromkeys(part for place in kept for part in inputs.lacking[place]):
         keys = [inputs.sessions[place] for place in kept if part in inputs.lacking[place]]
-        notes.append(f"Kept without {part}, which is imputed here but needed by `predict`: {_some(keys)}.")
+        notes.append(f"{IMPUTED} {part}, which `predict` needs: {_some(keys)}.")
 
     cohort = Cohort(
         layout,

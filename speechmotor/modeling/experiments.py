@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from speechmotor.modeling import metrics
-from speechmotor.modeling.cohort import Cohort, assemble, check_size
+from speechmotor.modeling.cohort import IMPUTED, Cohort, assemble, check_size
 from speechmotor.modeling.crossval import (
     Progress,
     Shuffle,
@@ -132,7 +132,7 @@ def _valid_phrases(cohort: Cohort, target: Target) -> Cohort:
     note = (
         f"Left out of every condition, without sound or a sensor: {np.count_nonzero(~valid)} of the phrases."
     )
-    return replace(kept, notes=(*kept.notes, note))
+    return replace(kept, notes=(*(one for one in kept.notes if not one.startswith(IMPUTED)), note))
 
 
 def _als_plans(cohort: Cohort, folds: int, *, paper_split: bool) -> tuple[list[_Plan], list[str]]:
