@@ -58,8 +58,8 @@ def praat_sound(signal: np.ndarray):
     return parselmouth.Sound(signal.astype(np.float64), ANALYSIS_RATE_HZ)
 
 
-def praat_track(signal: np.ndarray, floor_hz: float = 75, ceiling_hz: float = 600) -> Track:
-    pitch = praat_sound(signal).to_pitch(FRAME_STEP_S, floor_hz, ceiling_hz)
+def praat_track(signal: np.ndarray) -> Track:
+    pitch = praat_sound(signal).to_pitch(FRAME_STEP_S)
     return pitch.x1, pitch.selected_array["frequency"]
 
 
@@ -99,36 +99,22 @@ def sentence_table() -> Iterator[str]:
         yield f"| {name} | " + " | ".join(f"{value:.1f}" for value in row) + " |"
 
 
-def octave_jumps(f0_hz: np.ndarray) -> int:
-    """Steps of over 0.6 octave from one voiced frame to the next, across gaps too."""
-    return int(np.count_nonzero(np.abs(np.diff(np.log2(f0_hz[f0_hz > 0]))) > 0.6))
-
-
-def medians_agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    if not (ours.any() and theirs.any()):
-        return False
-    return abs(np.median(ours[ours > 0]) / np.median(theirs[theirs > 0]) - 1) < 0.01
+def octave_jumps(f0_hz: np.ndarray, longest_gap_s: float) -> int:
+    """Steps of over 0.6 octave from one voiced frame to the next."""
+    voiced = np.flatnonzero(f0_hz)
+    near = np.diff(voiced) - 1 < longest_gap_s / FRAME_STEP_S
+    return int(np.count_nonzero(near & (np.abs(np.diff(np.log2(f0_hz[voiced]))) > 0.6)))
 
 
 def vowel_table() -> Iterator[str]:
-    yield (
-        "| vowels | files with a pitch | median within 1% of Praat's | of the rest, Praat's track jumps "
-        "| within 1% of Praat's second pass | octave jumps, ours | Praat's |"
-    )
-    yield "|---" * 7 + "|"
+    yield "| vowels | files | octave jumps, ours | Praat's | within a stretch of voice, ours | Praat's |"
+    yield "|---" * 6 + "|"
     for corpus, pattern in (("pvqd", "audio/*_vowel.flac"), ("minsk_als", "*/*.flac")):
         rows = []
         for path in sorted((data_folder() / "corpora" / corpus).glob(pattern)):
             signal = read(path)
-            ours, theirs = our_track(signal)[1], praat_track(signal)[1]
-            if ours.any() or theirs.any():
-                # The second pass searches the range that Praat's own first pass found.
-                range_hz = np.percentile(theirs[theirs > 0], (25, 75)) * (0.75, 1.5) if theirs.any() else ()
-                agree, second = (
-                    medians_agree(ours, track) for track in (theirs, praat_track(signal, *range_hz)[1])
-                )
-                jumps = octave_jumps(theirs)
-                rows.append((1, agree, jumps > 0 and not agree, second, octave_jumps(ours), jumps))
+            tracks = our_track(signal)[1], praat_track(signal)[1]
+            rows.append((1, *(octave_jumps(track, gap_s) for gap_s in (np.inf, 0.1) for track in tracks)))
         yield f"| {corpus} | " + " | ".join(map(str, np.sum(rows, axis=0))) + " |"
 
 

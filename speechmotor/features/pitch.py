@@ -16,6 +16,9 @@ FRAME_STEP_S = HOP / ANALYSIS_RATE_HZ
 
 _SWITCH_COST = 0.33  # between voiced and unvoiced, on the scale of 1 - NCCF
 _JUMP_COST = 0.9  # an octave, between neighbouring frames
+# A leap costs more, even across a gap: or a frame without voice would be a cheap way into another octave.
+_LEAP_OCTAVES, _LEAP_COST = 0.5, 3.0  # an octave beyond that
+_LEAP_FADE = 0.95  # of that cost, for each frame of the gap
 
 
 @dataclass(frozen=True)
@@ -82,14 +85,17 @@ def _cheapest_path(cost: F32, octave: F32, unvoiced: F32) -> Ints:
     came_from = np.empty((frames, count + 1), np.int8)
     total = np.zeros(count + 1)
     before = np.zeros(count + 1)
+    last_octave = leap_cost = 0.0  # of the cheapest path that is unvoiced by now
     for frame in range(frames):
         total, before = before, total
         previous = max(frame - 1, 0)
         stop, stop_from = before[count], count
         for now in range(count):
-            best, best_from = before[count] + _SWITCH_COST, count
+            leap = max(abs(octave[frame, now] - last_octave) - _LEAP_OCTAVES, 0.0)
+            best, best_from = before[count] + _SWITCH_COST + leap_cost * leap, count
             for then in range(count):
-                step = before[then] + _JUMP_COST * abs(octave[frame, now] - octave[previous, then])
+                jump = abs(octave[frame, now] - octave[previous, then])
+                step = before[then] + _JUMP_COST * jump + _LEAP_COST * max(jump - _LEAP_OCTAVES, 0.0)
                 if step < best:
                     best, best_from = step, then
             total[now] = best + cost[frame, now]
@@ -98,6 +104,10 @@ def _cheapest_path(cost: F32, octave: F32, unvoiced: F32) -> Ints:
                 stop, stop_from = before[now] + _SWITCH_COST, now
         total[count] = stop + unvoiced[frame]
         came_from[frame, count] = stop_from
+        if stop_from < count:
+            last_octave, leap_cost = octave[previous, stop_from], _LEAP_COST
+        else:
+            leap_cost = leap_cost * _LEAP_FADE if leap_cost > 1e-3 else 0.0
     state = count
     for now in range(count):
         if total[now] < total[state]:

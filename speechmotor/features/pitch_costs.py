@@ -12,9 +12,10 @@ from speechmotor.schemas.arrays import F32, Mask
 
 _OCTAVE_BONUS = 0.025  # of the NCCF, an octave: twice the period repeats as well as the period does
 _IMBALANCE_COST = 0.7  # the ringing after a vowel is periodic too, but it decays
-_DEEP_OCTAVE, _DEEP_COST = 0.7, 2.0  # under 80 Hz, a candidate with a rival is likely a doubled period
+_DEEP_OCTAVE, _DEEP_COST = 0.7, 2.5  # under 80 Hz, a candidate with a rival is likely a doubled period
 _SHRILL_OCTAVE, _SHRILL_COST = 3.0, 0.5  # over 400 Hz, a weak candidate is likely a formant
 _SUBHARMONIC_COST = 0.6
+_TIE, _TIE_COST = 0.03, 3.0  # a rival this near to the candidate's NCCF shows a multiple of the period
 
 _UNVOICED_COST = 0.55
 _QUIET_DB = 12.0  # under the loudest voice; from here down, voicing needs a higher NCCF
@@ -35,6 +36,7 @@ def candidate_costs(found: Candidates, octave: F32) -> F32:
     """Frames x candidates: the cost of each, judged by its own frame alone."""
     cost: F32 = 1 - found.peak * (1 + _OCTAVE_BONUS * (octave - 2)) + _IMBALANCE_COST * found.imbalance
     cost += _DEEP_COST * np.clip(_DEEP_OCTAVE - octave, 0, 0.25) * found.rival
+    cost += _TIE_COST * np.clip(found.rival - found.peak + _TIE, 0, _TIE) * found.rival
     cost += _SHRILL_COST * np.maximum(octave - _SHRILL_OCTAVE, 0) * (1 - found.peak)
     return cost
 

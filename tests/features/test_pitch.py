@@ -56,6 +56,12 @@ def test_a_glide_over_three_octaves_and_a_second_speaker_are_followed():
         np.testing.assert_allclose(f0_hz[225:255], other_hz, rtol=0.02)
 
 
+def test_a_spell_of_period_doubling_is_no_octave_jump():
+    signal = tone(220, 1.5)
+    signal[12_000:13_200] += tone(110, 0.075, weights=(0.2, 0, 0.3))
+    np.testing.assert_allclose(track_pitch(signal).f0_hz[INSIDE], 220, rtol=0.05)
+
+
 @pytest.mark.parametrize("weights", [(0, 0, 1, 1, 1), (0.3, 1, 0.2)])
 def test_a_missing_or_weak_fundamental_is_still_the_pitch(weights):
     np.testing.assert_allclose(track_pitch(tone(120, weights=weights)).f0_hz[INSIDE], 120, rtol=0.002)
