@@ -62,10 +62,9 @@ def frame_blocks(
 
 
 @cache
-def window(shape: Literal["hann", "hamming"], length: int) -> F32:
+def window(shape: Literal["hann"], length: int) -> F32:
     """A periodic window: symmetric about index length / 2. Shared between callers, so read-only."""
-    pedestal = {"hann": 0.5, "hamming": 0.54}[shape]
-    weights = (pedestal - (1 - pedestal) * np.cos(2 * np.pi * np.arange(length) / length)).astype(np.float32)
+    weights = (0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)).astype(np.float32)
     weights.flags.writeable = False
     return weights
 

@@ -48,7 +48,6 @@ def test_frames_inside_the_signal_are_read_only_views():
 
 def test_windows_are_periodic():
     assert_allclose(window("hann", 16), np.hanning(17)[:-1], atol=1e-7)
-    assert_allclose(window("hamming", 16), np.hamming(17)[:-1], atol=1e-7)
 
 
 @given(st.lists(st.booleans(), max_size=30))
