@@ -135,8 +135,6 @@ def praat() -> None:
         stretch = middle_of_vowel(samples, rate_hz)
         ours.append(measured(stretch, rate_hz))
         theirs.append(praat_voice.measures(stretch, rate_hz))
-        ours[-1]["f0_standard_range"] = ours[-1]["f0_median"]
-        theirs[-1]["f0_standard_range"] = praat_voice.standard_f0_hz(stretch, rate_hz)
     for corpus, name in product(("pvqd", "minsk_als", "corpora"), theirs[0]):
         pairs = np.array(
             [

@@ -7,7 +7,7 @@ from scipy import signal
 
 FORMANTS_HZ = {"a": (700, 1220, 2600), "i": (310, 2200, 2950), "u": (350, 900, 2300), "e": (500, 1800, 2550)}
 BANDWIDTHS_HZ = (80, 90, 130, 180, 220)
-SOURCES = ("impulse", "rosenberg", "stretched")
+SOURCES = ("impulse", "rosenberg", "stretched", "harmonic")
 FINE_RATE_HZ = 192_000
 
 
@@ -32,7 +32,7 @@ def plain_vowel(
     seconds: float = 1.5,
     seed: int = 0,
 ) -> PlainVowel:
-    """Impulses or Rosenberg pulses through five resonators, or one cycle stretched to each period."""
+    """Impulses or Rosenberg pulses through five resonators, or a ringing or sawtooth cycle, stretched."""
     rng = np.random.default_rng(seed)
     count = int(seconds * f0_hz)
     periods_s, amplitudes = (
@@ -48,6 +48,9 @@ def plain_vowel(
 
     if source == "stretched":
         sound = amplitudes[cycle] * _ringing(since_s / periods_s[cycle], f0_hz, formants_hz)
+    elif source == "harmonic":
+        turns = 2 * np.pi * since_s / periods_s[cycle]
+        sound = amplitudes[cycle] * sum(np.sin(k * turns) / k for k in range(1, 11))
     elif source == "rosenberg":  # each pulse closes on time, whatever its period
         opened = np.maximum(0, 1 - (periods_s[cycle] - since_s) * f0_hz / 0.6)
         flow = np.where(opened < 0.7, np.sin(np.pi / 1.4 * opened) ** 2, np.cos(np.pi / 0.6 * (opened - 0.7)))
@@ -60,7 +63,7 @@ def plain_vowel(
         sound = signal.lfilter([1], [1, -np.exp(-2 * np.pi * 100 / FINE_RATE_HZ)], edges)
         sound -= sound.mean()
     sound = signal.resample_poly(sound, rate_hz // 100, FINE_RATE_HZ // 100, window=("kaiser", 9))
-    if source != "stretched":
+    if source in ("impulse", "rosenberg"):
         for centre_hz, bandwidth_hz in zip(formants_hz, BANDWIDTHS_HZ, strict=True):
             pole = np.exp((-np.pi * bandwidth_hz + 2j * np.pi * centre_hz) / rate_hz)
             sound = signal.lfilter([1], [1, -2 * pole.real, abs(pole) ** 2], sound)

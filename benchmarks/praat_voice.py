@@ -15,12 +15,6 @@ def cpps(sound: parselmouth.Sound) -> float:
     )
 
 
-def standard_f0_hz(samples: np.ndarray, rate_hz: int) -> float:
-    """The median with Praat's standard range, 75 to 600 Hz."""
-    pitch = parselmouth.Sound(samples.astype(np.float64), rate_hz).to_pitch()
-    return call(pitch, "Get quantile", 0, 0, 0.5, "Hertz")
-
-
 def measures(samples: np.ndarray, rate_hz: int) -> dict[str, float]:
     """Pitch, jitter, shimmer, HNR, CPPS and formants, under speechmotor's names and in its units."""
     sound = parselmouth.Sound(samples.astype(np.float64), rate_hz)

@@ -74,8 +74,9 @@ _TABLE = (
         "pitch", VOWEL + CONNECTED,
         ("f0_median", "Hz", "Median fundamental frequency of the voiced frames."),
         ("f0_sd", "semitones", "Standard deviation of the fundamental frequency over the voiced frames."),
-        settings="Normalised cross-correlation and Viterbi search, 50-700 Hz, every 10 ms. Here and "
-        "in the measures of voice quality but `cpps`, up to 0.1 s at each end of a vowel is left out.",
+        settings="Normalised cross-correlation and Viterbi search, 50-700 Hz, every 10 ms. Up to 0.1 s "
+        "at each end of a vowel is left out, here and in every measure of its sound but `cpps`, voice "
+        "breaks and `phonation_time`.",
         needs=("audible", "voiced"), shortest_s=0.5, undefined=_NO_VOICE,
     ),
     *_group(
@@ -85,23 +86,26 @@ _TABLE = (
         ("jitter_ppq5", "%", "Mean distance of a period from the mean of the 5 around it, over the mean."),
         ("shimmer_local", "%", "Mean absolute difference of consecutive cycles' amplitudes, over the mean."),
         ("shimmer_apq5", "%", "Mean distance of an amplitude from the mean of 5 around it, over the mean."),
-        settings="Cycles are found by waveform matching. Steps over a factor of 1.3 in period or 1.6 in "
-        "amplitude are left out. In connected speech they also hold intonation and stress.",
+        settings="Cycles are found by waveform matching. In a vowel they are then fitted to their mean cycle, "
+        "also through an inverse filter of the vocal tract. Where the fit explains how the cycles differ, "
+        "its values count instead, less the share of white noise. Steps over a factor of 1.3 in period or "
+        "1.6 in amplitude are left out. In connected speech the values also hold intonation and stress.",
         needs=_VOICE_QUALITY, shortest_s=1.0, undefined="too few glottal cycles could be followed",
     ),
     *_group(
         "harmonics", VOWEL + CONNECTED,
         ("hnr", "dB", "Harmonics-to-noise ratio: the energy of the harmonic model over that of the rest."),
         ("h1_h2", "dB", "Level of the first harmonic over the second, not corrected for formants."),
-        ("model_jitter", "%", "Slow variation of the period inside the harmonic model's window."),
+        ("model_jitter", "%", "SD of the matched periods in the model's window, over their mean."),
         ("model_shimmer", "%", "Slow variation of the amplitude inside the harmonic model's window."),
-        settings="Time-varying harmonic model every 10 ms; mean over the voiced frames.",
+        settings="Time-varying harmonic model of 6 periods (constant for `h1_h2`) every 10 ms; mean over "
+        "the voiced frames.",
         needs=_VOICE_QUALITY, shortest_s=1.0, undefined=_NO_VOICE,
     ),
     *_group(
         "cepstrum", VOWEL + CONNECTED,
         ("cpps", "dB", "Smoothed cepstral peak prominence from first to last sound, voiced or not."),
-        settings="On Praat's scale: 60 Hz floor, 2 ms step, 5 kHz, pre-emphasis from 50 Hz, smoothing over "
+        settings="On Praat's scale: 60 Hz floor, 5 ms step, 5 kHz, pre-emphasis from 50 Hz, smoothing over "
         "10 ms and 1 ms, peak at 60-330 Hz, a robust straight trend from 1 ms.",
         needs=("quiet", "unclipped", "uncompressed", "wideband"), shortest_s=1.0,
         undefined="the sound is shorter than one analysis window",
@@ -117,14 +121,14 @@ _TABLE = (
         "harmonics", VOWEL,
         ("gne", "ratio", "Glottal-to-noise excitation ratio: near 1 for pulses, lower for breath."),
         settings="Highest correlation between the envelopes of 1 kHz bands of the linear-prediction "
-        "residual, up to 5 kHz.",
+        "residual, up to 5 kHz; mean over segments of 250 ms.",
         needs=(*_VOICE_QUALITY, "wideband"), shortest_s=1.0, undefined=_NO_VOICE,
     ),
     *_group(
         "stability", VOWEL,
         ("pitch_period_entropy", "ratio", "Entropy of the whitened semitone contour, from 0 to 1."),
-        ("voice_breaks", "count", "Interruptions of voicing between the first and last voiced frame."),
-        ("voice_break_percent", "%", "Share of that time which the interruptions take."),
+        ("voice_breaks", "count", "Gaps of 20 ms or more between the first and last voiced frame."),
+        ("voice_break_percent", "%", "Share of that time which the gaps take."),
         settings="From the 10 ms pitch track.",
         needs=("audible",), shortest_s=1.0, undefined=_NO_VOICE,
     ),
@@ -142,7 +146,8 @@ _TABLE = (
         "formants", VOWEL,
         ("f1", "Hz", "Median first formant of the voiced frames."),
         ("f2", "Hz", "Median second formant of the voiced frames."),
-        settings="Linear prediction of order 14 up to 6 kHz, every 10 ms, with no setting for the speaker.",
+        settings="Linear prediction of order 14 up to 6 kHz, weighted to the closed phase of the glottis, "
+        "over 30 ms and every 10 ms, with no setting for the speaker.",
         needs=("audible", "unclipped", "voiced"), shortest_s=0.3, undefined=_NO_VOICE,
     ),
     *_group(
@@ -178,7 +183,7 @@ _TABLE = (
         ("speech_duration", "s", "Time from first to last speech, pauses included."),
         ("voiced_percent", "%", "Share of the time outside pauses that is voiced."),
         settings="A pause is a silence of 300 ms or more. Sound is 6 dB over the background in some band, "
-        "and under 30 dB below the speech level.",
+        "and less than 30 dB below the speech level.",
         needs=("audible",), undefined="there is no pause",
     ),
     *_group(
@@ -196,7 +201,8 @@ _TABLE = (
         ("f0_range", "semitones", "5th to 95th percentile of the fundamental frequency."),
         ("intensity_sd", "dB", "Standard deviation of the level of speech."),
         ("stress_sd", "dB", "Standard deviation of the syllables' peak levels."),
-        settings="Levels are 125-7000 Hz over 25 ms, within 20 dB of the speech level.",
+        settings="Inside the phrases. Levels are 125-7000 Hz over 25 ms; `intensity_sd` takes those that "
+        "are less than 20 dB below the speech level.",
         needs=("audible", "unclipped"), shortest_s=1.0, undefined="too little voice was found",
     ),
     *_group(
@@ -212,7 +218,8 @@ _TABLE = (
         ("f1_range", "Hz", "10th to 90th percentile of the first formant."),
         ("f2_range", "Hz", "10th to 90th percentile of the second formant."),
         ("f2_slope", "Hz/s", "Upper quartile of the speed of the second formant: its transitions."),
-        settings="Voiced frames within 15 dB of the speech level. Speed is the slope of a line over 50 ms.",
+        settings="Voiced frames less than 15 dB below the speech level. Speed is the slope of a line "
+        "through 5 frames, 10 ms apart.",
         needs=("audible", "unclipped"), shortest_s=2.0, undefined=_NO_VOICE,
     ),
     *_group(
@@ -234,8 +241,9 @@ _TABLE = (
         (SENSOR + "stroke_duration", "s", "Their mean length."),
         (SENSOR + "hull_area", "mm^2", "Working space: area of the convex hull in side view."),
         (SENSOR + "hull_volume", "mm^3", "Working space: volume of the convex hull."),
-        settings="Three dimensions, central differences at the device's rate, never across a gap. Speed dips "
-        "by a tenth of its 95th percentile, and at least 5 mm/s, between strokes.",
+        settings="Three dimensions, finite differences at the device's rate (central for speed), never "
+        "across a gap. Speed dips by a tenth of its 95th percentile, and at least 5 mm/s, "
+        "between strokes.",
         needs=("tracked",), undefined="the sensor moves too little", source="motion",
     ),
     *_group(

@@ -19,7 +19,6 @@ from speechmotor.schemas.arrays import F32, F64, Ints
 _RATE_HZ = 12_000
 _ORDER = 14
 _LENGTH = 374  # 30 ms, and the samples that the first is predicted from
-_PRE_EMPHASIS = np.float32(0.99)
 _FLOOR = 1e-7
 _BLOCK = 1000  # frames at a time
 
@@ -49,9 +48,8 @@ def _tract_filters(signal: F32, frames: Ints, f0_hz: F32) -> F64:
     piece = padded_slice(signal, (int(frames[0]) - 2) * HOP - 4, (int(frames[-1]) + 2) * HOP + len(taps))
     slow = (sliding_window_view(piece, len(taps))[::4] @ taps).reshape(-1)
     starts = (frames - frames[0] + 2) * slow_hop - (_LENGTH + _ORDER) // 2
-    emphasised = slow[1:] - _PRE_EMPHASIS * slow[:-1]
     periods = np.float32(_RATE_HZ) / f0_hz
-    return inverse_filters(emphasised, starts, _LENGTH, _ORDER, floor=_FLOOR, periods=periods)
+    return inverse_filters(np.diff(slow), starts, _LENGTH, _ORDER, floor=_FLOOR, periods=periods)
 
 
 @cache

@@ -8,7 +8,9 @@ from speechmotor.schemas.arrays import F32, F64, Ints
 # The folds are open for about this share of a period before the closure that excites the vocal tract.
 _OPEN_SHARE = 0.45
 _REFITS = 2
-_QUIET_RESIDUAL = 0.1  # of the mean residual power: samples predicted better than this weigh no more
+_QUIET_RESIDUAL = 0.02  # of the mean residual power: samples predicted better than this weigh no more
+# A mean cycle has no noise, so it bears more refits and a sharper view of where the tract is driven.
+_CYCLE_OPEN_SHARE, _CYCLE_REFITS, _CYCLE_QUIET_RESIDUAL, _CYCLE_FLOOR = 0.25, 5, 0.003, 1e-6
 
 
 def inverse_filters(
@@ -25,6 +27,19 @@ def inverse_filters(
     filters = np.empty((len(starts), order + 1))
     _fit_frames(signal.astype(np.float64), starts, open_samples.astype(np.int64), taper, floor, filters)
     return filters
+
+
+def cycle_inverse_filter(cycle: F64, order: int) -> F64:
+    """The same for a mean cycle, given with `order` samples before it."""
+    count = len(cycle) - order
+    ahead = int(_CYCLE_OPEN_SHARE * count) + 1
+    weights, taps = np.ones(count), np.empty(order + 1)
+    for _ in range(1 + _CYCLE_REFITS):
+        _fit(cycle, weights, _CYCLE_FLOOR, np.empty(count), np.empty((order + 1, order + 1)), taps)
+        power = np.convolve(cycle, taps, "valid") ** 2
+        coming = np.convolve(np.concatenate([power, power[: ahead - 1]]), np.ones(ahead), "valid")
+        weights = 1 / (coming / coming.mean() + _CYCLE_QUIET_RESIDUAL)
+    return taps
 
 
 @kernel

@@ -25,12 +25,12 @@ def test_f1_and_f2_of_low_and_high_voices(quality, f0_hz, scale):
 
 
 @pytest.mark.parametrize("quality", "aeiou")
-def test_a_child_has_no_wrong_formant_although_f1_may_lie_by_the_first_harmonic(quality):
+def test_f1_and_f2_of_a_child(quality):
     made = vowel(
         Voice(f0_hz=260, formant_scale=1.25, jitter_percent=0.4, hnr_db=35), duration_s=0.5, quality=quality
     )
     f1_hz, f2_hz, _ = medians(made.signal, made.rate_hz)
-    assert f1_hz == pytest.approx(made.formants_hz[0], rel=0.08 if quality in "iu" else 0.05)
+    assert f1_hz == pytest.approx(made.formants_hz[0], rel=0.05)
     assert f2_hz == pytest.approx(made.formants_hz[1], rel=0.05)
 
 
@@ -46,15 +46,28 @@ def test_a_telephone_rate_recording():
     np.testing.assert_allclose(medians(made.signal, 8000)[:2], made.formants_hz[:2], rtol=0.05)
 
 
-def test_connected_speech_is_followed_and_blocks_do_not_show(monkeypatch):
+@pytest.fixture(scope="module")
+def spoken():
     made = speech(Voice(hnr_db=30), text="tapi suka, pesi tomu")
-    analysis = Analysis.of_signal(made.signal, made.rate_hz)
+    return made, Analysis.of_signal(made.signal, made.rate_hz)
+
+
+@pytest.mark.parametrize("formant", [0, 1])
+@pytest.mark.parametrize("place", range(8))
+def test_each_syllable_of_connected_speech(spoken, place, formant, request):
+    made, analysis = spoken
+    syllable = made.syllables[place]
+    if (syllable.vowel, formant) == ("u", 0):
+        request.applymarker(pytest.mark.xfail(strict=True, reason="F1 of a short /u/ reads 6 to 7% high"))
+    first, stop = np.interp([0.3, 0.8], [0, 1], [syllable.vowel_start_s, syllable.end_s]) * 100
+    held_hz = np.median(analysis.shared(formants)[round(first) : round(stop), formant])
+    assert held_hz == pytest.approx(FORMANTS_HZ[syllable.vowel][formant], rel=0.05)
+
+
+def test_unvoiced_frames_have_no_formants_and_blocks_do_not_show(spoken, monkeypatch):
+    _, analysis = spoken
     tracks_hz = formants(analysis)
     assert np.isnan(tracks_hz[~analysis.shared(pitch).voiced]).all()
-    for syllable in made.syllables:
-        first, stop = np.interp([0.3, 0.8], [0, 1], [syllable.vowel_start_s, syllable.end_s]) * 100
-        held_hz = np.median(tracks_hz[round(first) : round(stop), :2], axis=0)
-        np.testing.assert_allclose(held_hz, FORMANTS_HZ[syllable.vowel][:2], rtol=0.1)
     monkeypatch.setattr(module, "_BLOCK", 13)
     np.testing.assert_allclose(formants(analysis), tracks_hz, rtol=1e-3)
 

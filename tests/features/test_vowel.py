@@ -43,6 +43,27 @@ def test_jitter_and_shimmer_of_an_independent_synthesis(source):
     assert_true_perturbation(made)
 
 
+@pytest.mark.parametrize(("f0_hz", "quality"), [(95, "a"), (160, "o"), (210, "e")])
+@pytest.mark.parametrize(("jitter", "shimmer"), [(0.2, 1), (2, 6)])
+def test_noise_is_not_jitter_or_shimmer(f0_hz, quality, jitter, shimmer, request):
+    if (quality, jitter) == ("o", 0.2):
+        request.applymarker(pytest.mark.xfail(strict=True, reason="jitter reads 10.2% high"))
+    voice = Voice(f0_hz=f0_hz, jitter_percent=jitter, shimmer_percent=shimmer)
+    assert_true_perturbation(vowel(voice, Room(snr_db=30), quality=quality, duration_s=3))
+
+
+@pytest.mark.parametrize("harmonics", [1, 10])
+def test_alternating_cycles_of_a_harmonic_sum(harmonics):
+    signs = (-1.0) ** np.arange(300)
+    edges_s = np.cumsum(1 + 0.005 * signs) / 140
+    turns = np.interp(np.arange(32_000) / 16_000 + edges_s[0], edges_s, np.arange(300))
+    numbers = np.arange(1, harmonics + 1)
+    tone = np.sin(2 * np.pi * np.outer(turns, numbers)) @ (0.1 / numbers)
+    values = measured((tone * (1 + 0.02 * signs[turns.astype(int)])).astype(np.float32))
+    assert values["jitter_local"] == pytest.approx(1, rel=0.1)
+    assert values["shimmer_local"] == pytest.approx(4, rel=0.1)
+
+
 def test_a_long_vowel_is_measured_in_pieces():
     assert_true_perturbation(vowel(Voice(f0_hz=190, jitter_percent=1, shimmer_percent=3), duration_s=9))
 
