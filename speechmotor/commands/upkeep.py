@@ -41,15 +41,15 @@ def verify(store: Store = DEFAULT_STORE, jobs: Jobs = None, as_json: Json = Fals
 
 def remove(
     subject: Annotated[str, Option(metavar="S", help="The person to take out.")],
+    session: OnlySession = None,
+    task: Annotated[str | None, Option(metavar="T", help="Only this task.")] = None,
+    run: Annotated[str | None, Option(metavar="R", help="Only this run.")] = None,
     store: Store = DEFAULT_STORE,
     as_json: Json = False,
 ) -> None:
-    """Delete a person's signals, scores and cached features. This cannot be undone."""
-    show(
-        open_study(store).remove(subject=subject),
-        lambda gone: print(
-            f"Removed {gone.subject}. Sessions: {gone.sessions}. Scores: {gone.scores}.\n"
-            "Model files, exports and reports made earlier still hold this person's data."
-        ),
-        as_json=as_json,
-    )
+    """Delete a person's signals, scores and cached features, or single recordings. This cannot be undone."""
+    from speechmotor.report.terminal.intake import print_removal
+    from speechmotor.study import removal
+
+    gone = removal.remove(open_study(store)._store, subject, session, task, run)
+    show(gone, print_removal, as_json=as_json)

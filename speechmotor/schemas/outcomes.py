@@ -54,6 +54,7 @@ class Removal:
     subject: str
     sessions: int
     scores: int
+    recordings: tuple[str, ...] = ()  # where only some of the person's were asked for
 
 
 @dataclass(frozen=True)

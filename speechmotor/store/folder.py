@@ -140,6 +140,8 @@ class Store:
         if folder.exists():
             with as_store_error(folder):
                 shutil.rmtree(folder)
+            with suppress(OSError):  # it stays while another session has features
+                folder.parent.rmdir()
 
     def delete_subject_folder(self, subject: str, part: str) -> None:
         if (folder := self.subject_folder(subject, part)).exists():

@@ -1,12 +1,14 @@
 """Checking a whole store, and taking a person out of it."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
 from speechmotor.schemas.errors import StoreError
-from speechmotor.schemas.labels import SessionKey
+from speechmotor.schemas.labels import RecordingKey, SessionKey
 from speechmotor.store import index
 from speechmotor.store.container import check_members, reading
+from speechmotor.store.editing import editing
 from speechmotor.store.folder import Store, session_lock_name
 from speechmotor.store.scores import editing_scores
 from speechmotor.store.session import SessionReader
@@ -60,3 +62,12 @@ def remove_subject(store: Store, subject: str) -> tuple[int, int]:
         index.forget(store, subject)
     store.sweep()
     return len(paths), len(theirs)
+
+
+def remove_recordings(store: Store, visit: SessionKey, keys: Collection[RecordingKey]) -> bool:
+    """Delete some of a session's recordings. Gives whether the session went with the last of them."""
+    with editing(store, visit) as session:
+        for key in session.entries.keys() & keys:
+            session.drop(key)
+        store.delete_cached_features(visit)
+        return not session.entries

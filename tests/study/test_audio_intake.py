@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from speechmotor.ingest.audio import read_audio
 from speechmotor.report.textgrid import write_textgrid
 from speechmotor.schemas.errors import InputError, StoreError, UsageError
 from speechmotor.schemas.recording import Interval
+from speechmotor.study import ingestion, removal
 
 
 def statuses(result):
@@ -184,3 +186,65 @@ def test_no_tag_reaches_the_store(study, data, tmp_path):
         with h5py.File(path) as file:
             text = file["catalog"][:].tobytes() + path.read_bytes()
         assert not any(tag in text for tag in (b"iPhone", b"com.apple", b"Lavf", b"creation_time", b"Chrome"))
+
+
+def test_a_second_run_decodes_only_what_has_changed(study, wav, tmp_path, monkeypatch):
+    wav("in/a.wav", 1), wav("in/b.wav", 2)
+    key = {"subject": "P1", "task": "vowel"}
+    study.ingest_audio(tmp_path / "in", **key)
+    wav("in/b.wav", 3)
+    decoded = []
+    monkeypatch.setattr(
+        ingestion,
+        "read_audio",
+        lambda path, **options: decoded.append(path.name) or read_audio(path, **options),
+    )
+    assert statuses(study.ingest_audio(tmp_path / "in", device="phone", **key)) == ["updated", "stored"]
+    assert decoded == ["b.wav"]
+    assert study.verify().problems == ()
+
+
+def test_a_second_run_still_notices_another_channel(study, tmp_path):
+    file, key = tmp_path / "a.wav", {"subject": "P1", "task": "vowel"}
+    soundfile.write(file, 0.3 * np.sin(np.outer(np.arange(8000), [0.05, 0.07])), 16000)
+    study.ingest_audio(file, channel=2, **key)
+    found = [statuses(study.ingest_audio(file, channel=channel, **key))[0] for channel in (2, 1, None)]
+    assert found == ["unchanged", "refused", "refused"]
+
+
+def test_replace_does_not_choose_between_files_of_one_name(study, wav):
+    old, new = wav("morning/take.wav", 1), wav("evening/take.wav", 2)
+    study.ingest_audio(old, subject="P1", task="vowel")
+    result = study.ingest_audio([new, old], subject="P1", task="vowel", replace=True)
+    assert statuses(result) == ["stored", "unchanged"]
+
+
+@pytest.mark.parametrize("second", [{"task": "pataka"}, {"task": "vowel", "session": "2"}])
+def test_one_sound_under_two_names_of_a_subject_gets_a_notice(study, wav, caplog, second):
+    study.ingest_audio(wav("a.wav"), subject="P1", task="vowel")
+    assert not caplog.text
+    assert statuses(study.ingest_audio(wav("a.wav"), subject="P1", **second)) == ["stored"]
+    assert "also stored as P1/1/vowel/1" in caplog.text
+
+
+def test_a_mislabelled_recording_can_be_taken_out_alone(study, wav, tmp_path):
+    for seed, (session, task) in enumerate([("1", "vowel"), ("1", "pataka"), ("2", "vowel")]):
+        study.ingest_audio(wav(f"{seed}.wav", seed), subject="P1", session=session, task=task)
+    (tmp_path / "s.csv").write_text("subject,grade\nP1,1\n")
+    study.ingest_scores(tmp_path / "s.csv")
+    with pytest.raises(InputError, match=r"no recording P1/\*/vowel/2"):
+        removal.remove(study._store, "P1", None, "vowel", "2")
+    assert removal.remove(study._store, "P1", None, "Pataka", None).recordings == ("P1/1/pataka/1",)
+    assert removal.remove(study._store, "P1", "2", None, None).sessions == 1
+    assert statuses(study.ingest_audio(tmp_path / "1.wav", subject="P2", task="pataka")) == ["stored"]
+    assert [(listed.subject, listed.task) for listed in study.recordings()] == [
+        ("P1", "vowel"),
+        ("P2", "pataka"),
+    ]
+    assert study.scores()["grade"].iloc[0] == 1
+    assert study.verify().problems == ()
+
+
+def test_an_export_given_as_audio_is_sent_to_its_command(study, tmp_path):
+    (tmp_path / "a.tsv").write_text("AudioTime[s]\tMeasId\tWavId\n0.01\t1\t220\n")
+    assert "ingest wave" in study.ingest_audio(tmp_path / "a.tsv", subject="P1", task="vowel").refused[0]

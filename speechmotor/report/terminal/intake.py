@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from speechmotor.report.terminal.layout import number, print_list, print_table, table_lines
 from speechmotor.schemas.inspection import Inspection
-from speechmotor.schemas.outcomes import IngestResult, Listed, ScoresResult
+from speechmotor.schemas.outcomes import IngestResult, Listed, Removal, ScoresResult
 
 _DRY_RUN = "Dry run: nothing was written."
 _ROWS_SHOWN = 20
@@ -46,6 +46,14 @@ def print_scores(result: ScoresResult) -> None:
     )
     print_list("Rows that match no recording:", result.unmatched)
     print_list("Sessions that have none of these scores:", result.unscored)
+
+
+def print_removal(gone: Removal) -> None:
+    if gone.recordings:
+        print(f"Removed {', '.join(gone.recordings)}. The scores are kept.")
+    else:
+        print(f"Removed {gone.subject}. Sessions: {gone.sessions}. Scores: {gone.scores}.")
+        print("Model files, exports and reports made earlier still hold this person's data.")
 
 
 def print_inspection(found: Inspection) -> None:

@@ -1,0 +1,33 @@
+"""Taking a person out of the store, or recordings that went in under the wrong name."""
+
+from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.outcomes import Removal
+from speechmotor.store.codes import update_key
+from speechmotor.store.folder import Store
+from speechmotor.store.upkeep import remove_recordings, remove_subject
+
+_SEE_LIST = "`speechmotor list` shows those that it has."
+
+
+def remove(store: Store, subject: str, session: str | None, task: str | None, run: str | None) -> Removal:
+    """A subject alone removes the whole person. Anything more removes recordings, and keeps the scores."""
+    if session is None and task is None and run is None:
+        sessions, scores = remove_subject(store, subject)
+        update_key(store, lambda key: key.pop(subject, None))
+        if not sessions and not scores:
+            raise InputError(f"The study has no subject `{subject}`. {_SEE_LIST}")
+        return Removal(subject, sessions, scores)
+    emptied, gone = 0, []
+    for catalog in store.catalogs(subject, session):
+        keys = [
+            key
+            for key in (entry.label.key for entry in catalog.recordings)
+            if (task is None or task.casefold() == key.task.casefold()) and run in (None, key.run)
+        ]
+        if keys:
+            emptied += remove_recordings(store, catalog.visit, keys)
+            gone += keys
+    if not gone:
+        asked = "/".join("*" if part is None else part for part in (subject, session, task, run))
+        raise InputError(f"The study has no recording {asked}. {_SEE_LIST}")
+    return Removal(subject, emptied, 0, tuple(map(str, gone)))
