@@ -17,7 +17,7 @@ from speechmotor.schemas.arrays import F32, F64
 FEWEST_CYCLES = 24
 
 _FINE = 8  # points to a sample, between which straight lines are exact enough
-_STEPS = 4  # of Gauss-Newton
+_ROUNDS, _TRIAL_ROUNDS = 4, 2  # of Gauss-Newton
 _LONGEST_STEP = 2.0
 _ORDERS = (10, 14, 18)  # spare poles would take up the pulse's shape, and missing ones leave ringing
 _LOWPASS = np.sinc(np.arange(-7, 8) * 5 / 8) * np.hamming(15)  # 5 kHz: above it there is mostly noise
@@ -98,7 +98,9 @@ def _at_best_phase(view: _View, starts: F64, *, stretch: bool) -> CycleFit:
     few, best = starts[:FEWEST_CYCLES], 0.0
     for phases in (np.arange(-6, 6) / 12, np.arange(-2, 3) / 48):
         offsets = best + len(view.whitener) * phases
-        best = min(offsets, key=lambda offset: _fit(view, few + offset, stretch=stretch).noise)
+        best = min(
+            offsets, key=lambda offset: _fit(view, few + offset, stretch=stretch, rounds=_TRIAL_ROUNDS).noise
+        )
     return _fit(view, starts + best, stretch=stretch)
 
 
@@ -117,11 +119,11 @@ def _without_ringing(sound: F32, plain: _View, starts: F64, order: int, band: F6
     return _fit(_View(fine, whitener, whitener @ covariance @ whitener.T), starts + to_closure)
 
 
-def _fit(view: _View, starts: F64, *, stretch: bool = False) -> CycleFit:
+def _fit(view: _View, starts: F64, *, stretch: bool = False, rounds: int = _ROUNDS) -> CycleFit:
     """With `stretch`, each cycle fills the time up to the next start. Without, it keeps its shape."""
     length = len(view.whitener)
     phase, steps = np.arange(length) / length, np.ones(len(starts))
-    for _ in range(_STEPS):
+    for _ in range(rounds):
         if stretch:
             steps[:-1] = np.diff(starts) / length
             steps[-1] = steps[-2]
