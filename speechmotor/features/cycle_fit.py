@@ -96,7 +96,7 @@ def _badness(fit: CycleFit) -> float:
 def _at_best_phase(view: _View, starts: F64, *, stretch: bool) -> CycleFit:
     """For cycles that do not overlap. Their edges may lie anywhere, so a few cycles are tried at each."""
     few, best = starts[:FEWEST_CYCLES], 0.0
-    for phases in (np.arange(-6, 6) / 12, np.arange(-2, 3) / 48):
+    for phases in (np.arange(-6, 7) / 12, np.arange(-2, 3) / 48):
         offsets = best + len(view.whitener) * phases
         best = min(
             offsets, key=lambda offset: _fit(view, few + offset, stretch=stretch, rounds=_TRIAL_ROUNDS).noise

@@ -27,6 +27,7 @@ _LOCAL = [Perturbation._fields.index(name) for name in ("jitter_local", "shimmer
 # weights, or where its mismatch is this large.
 _BALANCE = np.array([20.0, 2.0])
 _ROUGH = 0.8
+_EXACT = 2e-5  # a misfit that counts as none: alternating cycles can cancel in the waveform's values
 
 
 def glottal_perturbation(analysis: Analysis, frames: slice) -> Perturbation:
@@ -52,7 +53,7 @@ def _of_piece(signal: F32, pulses: Cycles, times_s: F64) -> F64:
     sound = padded_slice(signal, start, int(places[-1]) + _MARGIN)
     with np.errstate(divide="ignore", invalid="ignore"):
         fit = fit_cycles((sound - sound.mean()) / sound.std(), places - start)
-        doubt = np.maximum(fit.misfit / (_BALANCE @ plain[_LOCAL] ** 2), fit.mismatch / _ROUGH)
+        doubt = np.maximum(fit.misfit / (_BALANCE @ plain[_LOCAL] ** 2 + _EXACT), fit.mismatch / _ROUGH)
         share = np.clip(0.5 - np.log2(doubt) / 2, 0, 1)  # a ramp from 1/2 to 2, so that no measure jumps
         return plain + np.nan_to_num(share * (_of_fit(fit) - plain))
 
