@@ -33,7 +33,7 @@ OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to."
 
 
 def measure(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Recordings, or folders of them.")],
+    files: Annotated[list[Path], Argument(metavar="FILE", help="Recordings, or folders of them.")],
     task: Annotated[
         str, Option(help="vowel, ddk, reading, phrase, monologue, or a usual name such as pataka.")
     ],

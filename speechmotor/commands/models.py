@@ -100,19 +100,19 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Find out how well speech predicts a score, on people whom the model has not heard."""
+    from speechmotor.report.output import output_path
     from speechmotor.report.terminal.models import print_evaluations, print_experiment
-    from speechmotor.study.outputs import page_path
 
     if (share or note) and not report:
         raise UsageError("--share and --note belong to --report.")
-    page = report and page_path(report)  # checked before the long wait
+    page = report and output_path(report, "page")  # checked before the long wait
     study = open_study(store, jobs, scheduler)
     material = _material(locals())
     if experiment:
         others: dict[str, object] = {
             "--recipe": recipe,
             "--selector": selector,
-            "--table": table,
+            "--table": table or id_column or session_column,
             "--encoder": encoder,
         }
         others |= {"--repeats": repeats != 1, "--permutations": permutations, "--covariates": covariates}
@@ -180,7 +180,7 @@ def predict(
     model: ModelFile,
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="[FILE...]", help="One session's audio files, in place of the study."),
+        Argument(metavar="FILE", help="One session's audio files, in place of the study."),
     ] = None,
     subject: OnlySubject = None,
     session: OnlySession = None,

@@ -29,7 +29,7 @@ OnlySubject = Annotated[str | None, Option("--subject", metavar="S", help="Only 
 OnlySession = Annotated[str | None, Option("--session", metavar="V", help="Only this session.")]
 Channel = Annotated[
     int | None,
-    Option(metavar="N", help="The audio channel to use, from 1. By default the one with the speech."),
+    Option(metavar="N", min=1, help="The audio channel to use, from 1. By default the one with the speech."),
 ]
 Kind = Annotated[
     str | None,

@@ -2,9 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
+from typing import Literal
 
-from speechmotor.schemas.errors import StoreError
+from speechmotor.schemas.errors import StoreError, UsageError
+
+# No suffix allows /dev/stdout.
+_SUFFIXES = {"page": (".html", ".htm"), "table": (".csv", ".txt", ""), "model": (".h5", ".hdf5", "")}
+
+
+def output_path(out: str | PathLike[str], kind: Literal["page", "table", "model"]) -> Path:
+    """Call this before the work. A slip such as `--contours a.wav b.wav` must not replace a recording."""
+    path, suffixes = Path(out), _SUFFIXES[kind]
+    if path.suffix.casefold() not in suffixes or path.is_dir():
+        raise UsageError(f"{path}: is no name for a {kind}. Give a file name that ends in {suffixes[0]}.")
+    return path
 
 
 @contextmanager
@@ -18,6 +31,8 @@ def new_file(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         partial.replace(path)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise StoreError(f"{path}: cannot be written, as {path.parent} is not a folder.") from error
     except OSError as error:
         raise StoreError(f"{path}: cannot be written ({error.strerror or error}).") from error
     finally:

@@ -26,6 +26,8 @@ class Provenance:
     reference: dict[
         str, dict[str, tuple[float, float, float]]
     ]  # by slot and measure: percentiles 5, 50 and 95
+    fingerprints: tuple[str, ...] = ()  # of the training recordings, to know them under any name
+    target_notes: tuple[str, ...] = ()  # what a reader needs to understand a prediction
 
 
 @dataclass(frozen=True)

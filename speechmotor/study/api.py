@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from speechmotor.schemas.errors import InputError, UsageError
+from speechmotor.report.output import output_path
+from speechmotor.schemas.errors import UsageError
 from speechmotor.schemas.outcomes import IngestResult, Listed, Removal, ScoresResult, Verification
 from speechmotor.study.naming import File, Files, Naming, as_paths, named
 from speechmotor.study.outputs import Outputs
@@ -168,18 +169,13 @@ class Study(Outputs):
         found = self._workers.map(partial(problem_of, self._store), files, costs_s, "Verifying")
         return Verification(len(files), tuple(filter(None, found)))
 
-    def remove(self, *, subject: str) -> Removal:
-        """Delete a person's signals, scores, cached features and codes."""
-        from speechmotor.store.codes import update_key
-        from speechmotor.store.upkeep import remove_subject
+    def remove(
+        self, *, subject: str, session: str | None = None, task: str | None = None, run: str | None = None
+    ) -> Removal:
+        """Delete a person's signals, scores, cached features and codes, or only the recordings named."""
+        from speechmotor.study.removal import remove
 
-        removal = Removal(subject, *remove_subject(self._store, subject))
-        update_key(self._store, lambda key: key.pop(subject, None))
-        if not removal.sessions and not removal.scores:
-            raise InputError(
-                f"The study has no subject `{subject}`. `speechmotor list` shows those that it has."
-            )
-        return removal
+        return remove(self._store, subject, session, task, None if run is None else str(run))
 
     def measure(
         self,
@@ -197,8 +193,9 @@ class Study(Outputs):
         """The clinical measures of loose files, each with its verdict. The store is not touched."""
         from speechmotor.study.measuring import MeasureOptions, measure_files
 
-        outputs = (Path(file) if file else None for file in (contours, textgrid, out))
-        options = MeasureOptions(feature_settings(tier=tier), channel, *outputs)
+        frames, table = (output_path(file, "table") if file else None for file in (contours, out))
+        marks = Path(textgrid) if textgrid else None
+        options = MeasureOptions(feature_settings(tier=tier), channel, frames, marks, table)
         return measure_files(self._workers, files, Naming(task=task, kind=kind, text=text), options)
 
     def feature_table(
@@ -215,13 +212,14 @@ class Study(Outputs):
         from speechmotor.report.spreadsheet import write_features
         from speechmotor.study.tables import feature_table
 
+        path = output_path(out, "table") if out else None
         table = feature_table(self._store, self._workers, self._entries(subject, session), sets, options)
         if share:
             from speechmotor.study.sharing import Codes
 
             table = Codes(self._store).table(table)
-        if out:
-            write_features(Path(out), table)
+        if path:
+            write_features(path, table)
         return table
 
     def features(self, sets: str | Sequence[str], **options: Any) -> pd.DataFrame:
@@ -244,13 +242,18 @@ class Study(Outputs):
         **material: Unpack[Material],
     ) -> builtins.list[Evaluation]:
         """Cross-validate several recipes on the same folds. `table` is a feature table of your own."""
-        from speechmotor.study.cohort import gather, gather_table
+        from speechmotor.study.cohort import gather, gather_table, names
         from speechmotor.study.models import evaluate_recipes
 
+        layout = {"id_column": id_column, "session_column": session_column}
+        if any(layout.values()) and not table:
+            raise UsageError("--id-column and --session-column belong to --table.")
+        recipes = [*dict.fromkeys(map(str.casefold, names(recipes)))]
+        tabled = gather_table(self._store, Path(table), target, material, **layout) if table else None
+
         def cohort_for(recipe: Recipe) -> Cohort:
-            if table:
-                layout = {"id_column": id_column, "session_column": session_column}
-                return gather_table(self._store, Path(table), target, material, **layout)
+            if tabled:
+                return tabled
             # Beside `auto`, a paper's recipe simply does without the encoder.
             own: Material = (
                 {**material, "encoder": None} if recipe.name != "auto" and "auto" in recipes else material
@@ -286,7 +289,7 @@ class Study(Outputs):
         return run_experiment(
             self._store,
             self._workers,
-            name,
+            name.casefold(),
             target,
             material,
             paper_split=paper_split,
@@ -309,7 +312,8 @@ class Study(Outputs):
         from speechmotor.study.models import train_model
 
         design = {"selector": selector, "folds": folds, "seed": seed}
-        return train_model(self._store, self._workers, target, recipe, material, Path(out), **design)
+        path = output_path(out, "model")
+        return train_model(self._store, self._workers, target, recipe.casefold(), material, path, **design)
 
     @staticmethod
     def card(model: File) -> Card:
@@ -334,6 +338,6 @@ class Study(Outputs):
         if as_paths(files) or naming.get("manifest"):
             return predictor.loose(files, naming, channel=channel)
         subject, session = naming.pop("subject", None), naming.pop("session", None)
-        if given := [name for name, value in naming.items() if value]:
-            raise UsageError(f"--{given[0]} describes files, and none is given.")
+        if given := [name for name, value in {**naming, "channel": channel}.items() if value]:
+            raise UsageError(f"--{given[0].replace('_', '-')} describes files, and none is given.")
         return predictor.stored(self._store, self._entries(subject, session))

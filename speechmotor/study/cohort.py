@@ -1,7 +1,7 @@
 """From a store to what the models work on: a feature table, a target and covariates."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
@@ -14,6 +14,7 @@ from speechmotor.modeling.target import Covariates, Target
 from speechmotor.schemas.catalog import Catalog, Entry
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.features import FeatureTable
+from speechmotor.schemas.labels import SessionKey
 from speechmotor.schemas.scores import column_name
 from speechmotor.store.folder import Store
 from speechmotor.study.extraction import Extracted, Request, extract_all, to_table
@@ -43,6 +44,7 @@ class Cohort:
     covariates: Covariates
     extracted: Sequence[Extracted]
     request: Request
+    target_notes: tuple[str, ...]
 
 
 def names(given: str | Sequence[str] | None) -> list[str]:
@@ -87,7 +89,7 @@ def gather(store: Store, workers: Workers, column: str, recipe: Recipe, material
             logger.warning("%s: its sound is left out: %s", done.entry.label.key, reason)
     table = model_table(extracted, request)
     table = table.take_columns([signals.issuperset(sensors.split("+")) for sensors in table.columns.sensor])
-    return Cohort(table, target, covariates, extracted, request)
+    return Cohort(table, target, covariates, extracted, request, _meaning(target, scores))
 
 
 def gather_table(store: Store, path: Path, column: str, material: Material, **layout: str | None) -> Cohort:
@@ -96,18 +98,28 @@ def gather_table(store: Store, path: Path, column: str, material: Material, **la
 
     if given := [name for name, value in material.items() if value and name != "covariates"]:
         raise UsageError(f"--table brings its own features, so --{given[0]} does not apply.")
-    own = read_feature_table(path, column, **layout)
-    if own.scores is None and not store.exists:
+    asked = names(material.get("covariates"))
+    own = read_feature_table(path, column, covariates=asked, **layout)
+    name = column_name(column)
+    catalogs = store.catalogs() if own.scores is None and store.exists else []
+    scores = scores_by_session(store, catalogs) if catalogs else {name: own.scores} if own.scores else {}
+    if name not in scores:
         raise InputError(
-            f"{path}: has no column `{column}`, and there is no study at {store.root} to take it from."
+            f"{path}: has no scores in a column `{column}`, and there is no study at {store.root} that has "
+            "them. Give --target a name from the table's header."
         )
-    catalogs = store.catalogs() if own.scores is None else []
-    scores = scores_by_session(store, catalogs) if own.scores is None else {column_name(column): own.scores}
     target = target_of(scores, column)
-    covariates = covariates_of(
-        {**scores, **own.covariates}, catalogs, names(material.get("covariates")), target.name
-    )
-    return Cohort(own.table, target, covariates, (), Request())
+    covariates = covariates_of({**scores, **own.covariates}, catalogs, asked, target.name)
+    return Cohort(own.table, target, covariates, (), Request(), _meaning(target, scores))
+
+
+def _meaning(target: Target, scores: Mapping[str, Mapping[SessionKey, float | str]]) -> tuple[str, ...]:
+    """Which word became 1. Sharing drops the brackets that follow `session`."""
+    words = {
+        target.scores[visit]: word for visit, word in scores[target.name].items() if isinstance(word, str)
+    }
+    coding = ", ".join(f"{value:g} is `{word}`" for value, word in sorted(words.items()))
+    return (f"The target is a word, coded as a number for each session ({coding}).",) if words else ()
 
 
 def unusable(done: Extracted) -> str | None:

@@ -45,6 +45,8 @@ def measure_files(workers: Workers, paths: Files, naming: Naming, options: Measu
         raise UsageError(
             f"{options.textgrid}: exists, and may hold your corrections. Delete it, or choose another name."
         )
+    if options.out and options.contours and options.out.resolve() == options.contours.resolve():
+        raise UsageError("--out and --contours are two tables. Give each its own file.")
     results = workers.map(
         partial(_measure, options), files, [10 * file_cost_s(file) for file in files], "Measuring"
     )

@@ -35,22 +35,22 @@ def evaluate_recipes(
     from speechmotor.modeling.evaluation import evaluate
 
     chosen = [recipe_named(name) for name in recipes]
-    design["folds"] = design["folds"] or (_SHARED_FOLDS if len(chosen) > 1 else None)
+    if design["folds"] is None and len(chosen) > 1:
+        design["folds"] = _SHARED_FOLDS
     results = []
     for recipe in chosen:
         recipe.selector(design["selector"])
         cohort = cohort_for(recipe)
         with _fitting(workers, f"Evaluating {recipe.name}") as progress:
-            results.append(
-                evaluate(
-                    cohort.table,
-                    cohort.target,
-                    recipe=recipe.name,
-                    covariates=cohort.covariates,
-                    progress=progress,
-                    **design,
-                )
+            result = evaluate(
+                cohort.table,
+                cohort.target,
+                recipe=recipe.name,
+                covariates=cohort.covariates,
+                progress=progress,
+                **design,
             )
+        results.append(replace(result, notes=(*cohort.target_notes, *result.notes)))
     return results
 
 
@@ -90,7 +90,10 @@ def train_model(
         replace(cohort.request, sets=model.card.families).versions,
         conditions_of([done.entry for done in used]),
         _reference(used, model.layout),
+        tuple(sorted({fingerprint for done in used for fingerprint in done.entry.fingerprints})),
+        cohort.target_notes,
     )
+    model = replace(model, card=replace(model.card, notes=(*cohort.target_notes, *model.card.notes)))
     save_model(out, Trained(model, provenance))
     return model.card
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,17 @@ class Opened:
         asked = " with ".join(
             f"{what} `{name}`" for what, name in (("subject", subject), ("session", session)) if name
         )
-        raise InputError(f"The study has no {asked or 'recordings'}. `speechmotor list` shows what it has.")
+        known = dict.fromkeys(catalog.subject for catalog in self._store.catalogs())
+        alike = [name for name in known if subject and _loosely(name) == _loosely(subject)]
+        hint = f"Did you mean `{alike[0]}`? " if alike and subject not in known else ""
+        raise InputError(
+            f"The study has no {asked or 'recordings'}. {hint}`speechmotor list` shows what it has."
+        )
 
     def _entries(self, subject: str | None, session: str | None) -> list[Entry]:
         return [entry for catalog in self._catalogs(subject, session) for entry in catalog.recordings]
+
+
+def _loosely(name: str) -> str:
+    """An id without its letter case, separators and leading zeros."""
+    return re.sub(r"[\W_]|(?<!\d)0+", "", name.casefold())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from speechmotor.report.output import output_path
 from speechmotor.schemas.errors import UsageError
 from speechmotor.study.naming import File
 from speechmotor.study.opened import Opened
@@ -56,7 +57,7 @@ class Outputs(Opened):
         )
         catalogs = self._catalogs(subject, session)
         write = report_subject if subject or (session and len(catalogs) == 1) else report_cohort
-        write(self._store, self._workers, catalogs, page_path(out), options)
+        write(self._store, self._workers, catalogs, output_path(out, "page"), options)
         return Path(out)
 
     def report_evaluation(
@@ -70,7 +71,7 @@ class Outputs(Opened):
         """Write a page on what `evaluate`, `compare` or `experiment` gave."""
         from speechmotor.study.reporting import report_evaluation
 
-        report_evaluation(self._store, result, page_path(out), share=share, note=note)
+        report_evaluation(self._store, result, output_path(out, "page"), share=share, note=note)
         return Path(out)
 
     def change(
@@ -161,14 +162,6 @@ class Outputs(Opened):
             self._catalogs(subject, session)  # refuses one that nobody has
         visits = survey(self._store, self._workers, self._catalogs(subject, None), session=session)
         return Codes(self._store).visits(visits, shared_columns(visits, kept)) if share else visits
-
-
-def page_path(out: File) -> Path:
-    """A slip such as `--out model.h5` must not replace that file."""
-    path = Path(out)
-    if path.suffix.casefold() not in (".html", ".htm") or path.is_dir():
-        raise UsageError(f"{path}: a report is a web page. Give a file name that ends in .html.")
-    return path
 
 
 def _kept(keep: Names, *, share: bool) -> list[str]:

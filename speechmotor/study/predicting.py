@@ -45,22 +45,22 @@ class Predictor:
         return self._predictions([done.get(entry.label.key) or Extracted(entry, {}) for entry in entries], [])
 
     def loose(self, paths: Files, naming: Naming, *, channel: int | None) -> Predictions:
-        """Files that nothing tells apart are one session."""
+        """Files that nothing, not even their folder, tells apart are one session."""
         from speechmotor.ingest.audio import AUDIO_SUFFIXES
         from speechmotor.study.ingestion import file_cost_s
 
         files, refusals = named(
             paths, AUDIO_SUFFIXES, {**naming, "subject": naming.get("subject") or _UNNAMED}
         )
-        if (unnamed := sum(file.label.subject == _UNNAMED for file in files)) > 1:
-            logger.info(
-                "The %d files are taken as one person's. --pattern or --manifest tells people apart.", unnamed
-            )
+        files, layout = _told_apart(files), self._trained.model.layout
+        for task in dict.fromkeys(file.label.task for file in files if not slot_name(layout, file.label)):
+            tasks = ", ".join(f"`{slot.name}`" for slot in layout.slots)
+            logger.warning("The model has no use for task `%s`. It knows its tasks as %s.", task, tasks)
         runs = count(1)
         files = [
             replace(file, label=replace(file.label, run=file.label.run or str(next(runs)))) for file in files
         ]
-        work = partial(_extract_file, self._trained.model.layout, self._request, channel)
+        work = partial(_extract_file, layout, self._request, channel)
         results = self._workers.map(
             work, files, [10 * file_cost_s(file) for file in files], "Computing features"
         )
@@ -78,7 +78,7 @@ class Predictor:
             self._explained(one, sessions[SessionKey(one.subject, one.session)]) for one in bare
         )
         refusals += [
-            f"{one.subject}/{one.session}: no prediction. {' '.join(one.notes)}"
+            f"{one.subject}/{one.session}: {' '.join(one.notes)}"
             for one in predictions
             if one.prediction is None
         ]
@@ -86,16 +86,42 @@ class Predictor:
 
     def _explained(self, prediction: Prediction, recordings: Sequence[Extracted]) -> Prediction:
         notes = [
-            f"{done.entry.label.task} run {done.entry.label.run} is unusable: {reason}"
+            f"{done.entry.label.task} run {done.entry.label.run} is unusable: {reason.rstrip('.')}."
             for done in recordings
             if (reason := unusable(done))
         ]
         if prediction.prediction is None:
             return replace(prediction, notes=(*notes, *prediction.notes))
-        notes += differences([done.entry for done in recordings if done.results], self._trained)
+        used, provenance = [done.entry for done in recordings if done.results], self._trained.provenance
+        notes += [*differences(used, self._trained), *provenance.target_notes]
+        is_known = prediction.subject.casefold() in map(str.casefold, self._trained.model.card.subject_ids)
+        if not is_known and any(entry.fingerprints.intersection(provenance.fingerprints) for entry in used):
+            notes.append("The model was trained on a recording of this session, so this is no test of it.")
         return replace(
             prediction, notes=(*prediction.notes, *notes), measures=standings(recordings, self._trained)
         )
+
+
+def _told_apart(files: list[NamedFile]) -> list[NamedFile]:
+    """Takes of a task are averaged, but the same task in several folders is several people or visits."""
+    unnamed = [file for file in files if file.label.subject == _UNNAMED]
+    folders = defaultdict(set)
+    for file in unnamed:
+        folders[file.label.session, file.label.task.casefold(), file.label.run].add(file.path.parent)
+    if any(len(places) > 1 for places in folders.values()):
+        logger.info("Each folder is taken as one person's. --subject makes them all one person's.")
+        return [
+            replace(file, label=replace(file.label, subject=str(file.path.parent)))
+            if file.label.subject == _UNNAMED
+            else file
+            for file in files
+        ]
+    if len(folders) < len(unnamed):
+        logger.info(
+            "The %d files are taken as one person's. --pattern or --manifest tells people apart.",
+            len(unnamed),
+        )
+    return files
 
 
 def _request(path: Path, trained: Trained, encoder: str | None) -> Request:
@@ -104,17 +130,16 @@ def _request(path: Path, trained: Trained, encoder: str | None) -> Request:
         if name not in FEATURE_SETS or FEATURE_SETS[name].version != version:
             raise InputError(
                 f"{path}: was trained on version {version} of the feature set `{name}`, which this "
-                "speechmotor "
-                "does not compute. Train it again, or predict with the speechmotor named on its card."
+                "speechmotor does not compute. Train it again, or predict with the speechmotor named on "
+                "its card."
             )
     if settings.encoder and "encoder" in trained.model.card.families:
         settings = with_encoder(settings, encoder or settings.encoder, download=bool(encoder))
         if settings.encoder_sha256 != trained.provenance.settings.encoder_sha256:
             raise InputError(
                 f"{path}: was trained with the encoder {trained.provenance.settings.encoder}, whose weights "
-                "have the "
-                f"SHA-256 {trained.provenance.settings.encoder_sha256}. Those in {settings.encoder} differ. "
-                "Name the right ones with --encoder."
+                f"have the SHA-256 {trained.provenance.settings.encoder_sha256}. Those in "
+                f"{settings.encoder} differ. Name the right ones with --encoder."
             )
     return Request(trained.model.card.families, settings, trained.model.layout.by_phrase, assessed=True)
 

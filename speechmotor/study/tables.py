@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
+from speechmotor.features.sets import FEATURE_SETS
 from speechmotor.schemas.catalog import Catalog, Entry
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.features import FeatureTable
@@ -37,7 +38,11 @@ def feature_table(
 ) -> FeatureTable:
     refuse_unknown(options, TableOptions)
     wanted = tuple(dict.fromkeys(map(str.casefold, names(sets))))
-    if (by := options.get("by", "recording")) not in ("recording", "phrase"):
+    if not wanted:
+        raise UsageError(f"--set names no feature set. The sets are {', '.join(FEATURE_SETS)}.")
+    if options.get("encoder") and "encoder" not in wanted:
+        raise UsageError("--encoder belongs to the set `encoder`. Add that to --set.")
+    if (by := options.get("by", "recording").casefold()) not in ("recording", "phrase"):
         raise UsageError(f"--by is `recording` or `phrase`, not `{by}`.")
     settings = feature_settings(
         encoder=(options.get("encoder") or _DEFAULT_ENCODER) if "encoder" in wanted else None,
@@ -49,16 +54,17 @@ def feature_table(
     fitting = [entry for entry in entries if request.names_for(entry)]
     if not fitting:
         raise InputError(
-            f"No recording has the signal that {', '.join(wanted) or 'a set'} needs. See `speechmotor list`."
+            f"No recording has the signal that {', '.join(wanted)} needs. See `speechmotor list`."
         )
     if len(fitting) < len(entries):
         logger.info(
             "Recordings without the signal for this set, which get no row: %d.", len(entries) - len(fitting)
         )
     table = to_table(extract_all(store, workers, fitting, request), request)
-    groups, known = names(options.get("groups")), dict.fromkeys(table.columns.group)
-    if unknown := [group for group in groups if group not in known]:
-        raise UsageError(f"There is no group `{unknown[0]}`. The groups are {', '.join(known)}.")
+    known = {group.casefold(): group for group in table.columns.group}
+    groups = [known.get(group.casefold(), group) for group in names(options.get("groups"))]
+    if unknown := [group for group in groups if group.casefold() not in known]:
+        raise UsageError(f"There is no group `{unknown[0]}`. The groups are {', '.join(known.values())}.")
     return table.take_columns([not groups or group in groups for group in table.columns.group])
 
 

@@ -47,7 +47,7 @@ def test_exit_codes_and_streams(cli, wav, tmp_path):
     assert row["audio_seconds"] == pytest.approx(0.6, abs=0.01)
     cli("features", "--set", "nothing", "--out", "f.csv", code=2)
     cli("features", "--set", "articulatory", "--out", "f.csv", code=1)
-    cli("features", "--set", "compare", "--out", "in", code=1)
+    cli("features", "--set", "compare", "--out", "in", code=2)
     cli("features", "--set", "compare", "--window", "20Hz", "--out", "f.csv", code=2)
     cli("verify")
 
@@ -112,3 +112,54 @@ def test_evaluate_train_and_predict(cli, als_files):
     rows = strict(cli("predict", "--model", "model.h5", "--session", "visit2", "--json").stdout)
     assert len(rows) == 10 and all(row["low"] <= row["prediction"] <= row["high"] for row in rows)
     cli("predict", "--model", "model.h5", "--subject", "nobody", code=1)
+    assert "`ALS01`?" in cli("predict", "--model", "model.h5", "--subject", "als-1", code=1).stderr
+    cli("predict", "--model", "model.h5", "--channel", "2", code=2)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "measure a.wav --task vowel --contours",
+        "measure a.wav --task vowel --out",
+        "measure a.wav --task vowel --textgrid",
+        "features --set clinical --out",
+        "train --target score --out",
+        "evaluate --target score --report",
+    ],
+)
+def test_an_output_never_replaces_a_recording(cli, wav, command):
+    wav("a.wav")
+    before = wav("b.wav", 1).read_bytes()
+    assert "b.wav" in cli(*command.split(), "b.wav", code=2).stderr
+    assert Path("b.wav").read_bytes() == before
+
+
+def test_no_option_is_silently_ignored(cli, wav, study):
+    study.ingest_audio(wav("a.wav"), subject="A", task="vowel")
+    cli("measure", "a.wav", "--task", "vowel", "--out", "f.csv", "--contours", "f.csv", code=2)
+    cli("features", "--set", "clinical", "--encoder", "whisper-tiny", "--out", "f.csv", code=2)
+    cli("measure", "a.wav", "--task", "vowel", "--channel", "0", code=2)
+    cli("features", "--set", ",", "--out", "f.csv", code=2)
+    cli("evaluate", "--target", "score", "--id-column", "code", code=2)
+    cli("features", "--set", "Clinical", "--by", "Phrase", "--group", "Pitch", "--out", "f.csv")
+
+
+def test_messages_name_the_fix(cli, wav):
+    Path("a.tsv").write_text("0\t1\n")
+    assert "ingest wave" in cli("measure", "a.tsv", "--task", "ddk", code=1).stderr
+    command = ("measure", wav("a.wav"), "--task", "vowel", "--textgrid")
+    assert "not a folder" in cli(*command, "a.tsv/a.TextGrid", code=1).stderr
+    cli(*command, "new/a.TextGrid")
+
+
+def test_a_table_is_read_once_and_its_options_are_checked(cli):
+    rows = [f"S{n},{n},{n + n % 3},{50 + n % 4},{n % 5}" for n in range(10)]
+    Path("t.csv").write_text("\n".join(["subject,grade,a,age,years", *rows]))
+    command = ("evaluate", "--table", "t.csv", "--target")
+    result = cli(*command, "grade", "--recipe", "Auto,auto,parkinson", "--json")
+    assert [one["recipe"] for one in strict(result.stdout)] == ["auto", "parkinson"]
+    assert result.stderr.count("not used as features") == 1
+    assert "AUC" not in cli(*command, "grade").stdout
+    cli(*command, "grade", "--folds", "0", code=2)
+    assert "years" in cli(*command, "grade", "--covariates", "years").stdout
+    assert "t.csv: has no scores" in cli(*command, "grad", code=1).stderr

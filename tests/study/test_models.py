@@ -74,7 +74,24 @@ def test_loose_files_predict_as_stored_ones_do(parkinson, visit):
     # The manifest also gave the reading's text, and with it a speaking rate.
     assert loose.prediction == pytest.approx(stored.prediction, abs=1)
     assert any("another phone" in note for note in loose.notes)
-    assert not any("trained on" in note for note in loose.notes)
+    assert any("trained on a recording" in note for note in loose.notes)
+
+
+def test_the_same_task_in_two_folders_is_two_people(parkinson, parkinson_files):
+    study, model = parkinson
+    folders = [parkinson_files.manifest.parent / "recordings" / name / "visit1" for name in ("PD01", "PD02")]
+    together = study.predict(model, folders, pattern="{task}.wav").predictions
+    alone = [study.predict(model, folder, pattern="{task}.wav").predictions[0] for folder in folders]
+    assert [one.subject for one in together] == list(map(str, folders))
+    assert [one.prediction for one in together] == pytest.approx([one.prediction for one in alone])
+    assert len(study.predict(model, folders, pattern="{task}.wav", subject="X").predictions) == 1
+
+
+def test_a_task_that_the_model_does_not_know_is_named(parkinson, visit, caplog):
+    study, model = parkinson
+    (refusal,) = study.predict(model, visit / "vowel.wav", task="aah").refused
+    assert "no use for task `aah`" in caplog.text
+    assert refusal.casefold().count("no prediction") == 1
 
 
 def test_a_missing_or_unusable_task_gives_no_number(parkinson, visit):
@@ -136,11 +153,20 @@ def test_an_exported_table_can_be_evaluated(parkinson, tmp_path):
     assert study.evaluate("motor_updrs", table=tmp_path / "clinical.csv").sessions == 24
 
 
-def test_a_two_valued_word_is_a_target(parkinson):
+def test_a_two_valued_word_is_a_target(parkinson, tmp_path):
     study, _ = parkinson
     result = study.evaluate("sex", tasks="vowel")
     scores = study.scores()
     assert result.auc > 0.8
+    assert "1 is `m`" in result.notes[0].casefold()
+    assert (
+        "<code>"
+        in study.report_evaluation(result, tmp_path / "own.html").read_text().split("coded as")[1][:50]
+    )
+    assert "1 is " not in study.report_evaluation(result, tmp_path / "shared.html", share=True).read_text()
+    card = study.train("sex", tasks="vowel", out=tmp_path / "sex.h5")
+    assert result.notes[0] in card.notes
+    assert result.notes[0] in study.predict(tmp_path / "sex.h5", subject="PD01").predictions[0].notes
     assert sum(held.score for held in result.predictions) == (scores["sex"].str.casefold() == "m").sum()
 
 

@@ -9,11 +9,9 @@ def print_measures(result: Measured) -> None:
         print(f"\n{file}" if place else file)
         if quality := assessment.quality:
             snr = "no background to measure" if quality.snr_db is None else f"SNR {quality.snr_db:.0f} dB"
-            print(
-                f"{quality.seconds:.1f} s, {quality.codec}, bandwidth {number(quality.bandwidth_hz)} Hz, "
-                f"{snr}, "
-                f"{number(100 * quality.clipped_share, 2)}% clipped"
-            )
+            band = f"bandwidth {number(quality.bandwidth_hz)} Hz, " if quality.bandwidth_hz else ""
+            clipped = number(100 * quality.clipped_share, 2)
+            print(f"{number(quality.seconds)} s, {quality.codec}, {band}{snr}, {clipped}% clipped")
             for problem in quality.problems:
                 print(f"! {problem}")
         print()

@@ -55,10 +55,11 @@ def _print_evaluation(result: Evaluation) -> None:
     if test := result.permutation:
         print(f"Against {test.permutations:,} shuffles of the scores: p = {number(test.p_value, 2)}")
     print()
+    auc = [] if result.auc is None else ["AUC"]
     print_table(
-        ["baseline without speech", "MAE", "Pearson", "AUC", "speech beats it"],
+        ["baseline without speech", "MAE", "Pearson", *auc, "speech beats it"],
         (
-            [b.description, b.mae, b.pearson, b.auc, "yes" if b.beaten else "not shown"]
+            [b.description, b.mae, b.pearson, *(b.auc for _ in auc), "yes" if b.beaten else "not clearly"]
             for b in result.baselines.values()
         ),
     )
