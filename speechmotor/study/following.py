@@ -1,5 +1,6 @@
 """Change over time in a study's own measures, scores and predictions."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from speechmotor.study.survey import by_person, days_between, survey
 from speechmotor.study.workers import Workers
 
 _DOUBT = "It rests on a doubtful value."
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,9 @@ def follow(
     """The trends of everyone, or of `subject`. Predictions and scores come first, with no task."""
     visits = survey(store, workers, catalogs, predictor=Predictor(model, workers) if model else None)
     card = load_model(model).model.card if model else None
+    if lacking := [one for visit in visits if (one := visit.prediction) and one.prediction is None]:
+        first = f"{lacking[0].subject}/{lacking[0].session}: {' '.join(lacking[0].notes)}"
+        logger.warning("Sessions that get no prediction: %d. The first is %s", len(lacking), first)
     observations = [
         *_predictions(visits, card),
         *_scores(visits),

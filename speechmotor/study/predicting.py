@@ -52,14 +52,10 @@ class Predictor:
         files, refusals = named(
             paths, AUDIO_SUFFIXES, {**naming, "subject": naming.get("subject") or _UNNAMED}
         )
-        files, layout = _told_apart(files), self._trained.model.layout
+        files, layout = _numbered(_told_apart(files)), self._trained.model.layout
         for task in dict.fromkeys(file.label.task for file in files if not slot_name(layout, file.label)):
             tasks = ", ".join(f"`{slot.name}`" for slot in layout.slots)
             logger.warning("The model has no use for task `%s`. It knows its tasks as %s.", task, tasks)
-        runs = count(1)
-        files = [
-            replace(file, label=replace(file.label, run=file.label.run or str(next(runs)))) for file in files
-        ]
         work = partial(_extract_file, layout, self._request, channel)
         results = self._workers.map(
             work, files, [10 * file_cost_s(file) for file in files], "Computing features"
@@ -122,6 +118,17 @@ def _told_apart(files: list[NamedFile]) -> list[NamedFile]:
             len(unnamed),
         )
     return files
+
+
+def _numbered(files: Sequence[NamedFile]) -> list[NamedFile]:
+    """As in the store, a file without a run takes its task's next free number."""
+    taken, numbered = {file.label.key for file in files if file.label.run}, []
+    for file in files:
+        labels = (replace(file.label, run=str(run)) for run in count(1))
+        label = file.label if file.label.run else next(one for one in labels if one.key not in taken)
+        taken.add(label.key)
+        numbered.append(replace(file, label=label))
+    return numbered
 
 
 def _request(path: Path, trained: Trained, encoder: str | None) -> Request:

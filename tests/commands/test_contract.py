@@ -159,6 +159,8 @@ def test_a_table_is_read_once_and_its_options_are_checked(cli):
     result = cli(*command, "grade", "--recipe", "Auto,auto,parkinson", "--json")
     assert [one["recipe"] for one in strict(result.stdout)] == ["auto", "parkinson"]
     assert result.stderr.count("not used as features") == 1
+    noise = cli(*command, "years", "--covariates", "grade").stdout
+    assert next(line for line in noise.splitlines() if line.startswith("the mean score")).endswith(" no")
     assert "AUC" not in cli(*command, "grade").stdout
     cli(*command, "grade", "--folds", "0", code=2)
     assert "years" in cli(*command, "grade", "--covariates", "years").stdout

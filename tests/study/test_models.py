@@ -99,10 +99,18 @@ def test_a_missing_or_unusable_task_gives_no_number(parkinson, visit):
     soundfile.write(visit / "pataka.wav", np.random.default_rng(0).normal(0, 0.1, 48000), 16000)
     result = study.predict(model, visit, pattern="{task}.wav")
     assert result.predictions[0].prediction is None
-    assert "unusable" in result.refused[0]
+    assert "pataka run 1 is unusable" in result.refused[0]
+    result = study.predict(model, [visit / "vowel.wav", visit / "pataka.wav"], pattern="{task}.wav")
+    assert "pataka run 1 is unusable" in result.refused[0]
     result = study.predict(model, visit / "vowel.wav", task="vowel")
     assert result.predictions[0].prediction is None
     assert "reading" in result.refused[0]
+
+
+def test_change_says_why_a_model_has_nothing_to_follow(parkinson, visit, study, caplog):
+    study.ingest_audio(visit / "vowel.wav", subject="A", task="vowel")
+    study.change(model=parkinson[1])
+    assert "no prediction: 1" in caplog.text and "reading" in caplog.text
 
 
 def test_the_model_decides_the_settings(als, tmp_path, monkeypatch):

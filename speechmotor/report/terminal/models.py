@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from speechmotor.report.terminal.layout import bounds, number, print_list, print_table
 from speechmotor.schemas.models import Card
-from speechmotor.schemas.results import Evaluation, Experiment, Prediction
+from speechmotor.schemas.results import Baseline, Evaluation, Experiment, Prediction
 from speechmotor.schemas.scores import Scale
 
 _DETAILED_SESSIONS = 3
@@ -59,7 +59,7 @@ def _print_evaluation(result: Evaluation) -> None:
     print_table(
         ["baseline without speech", "MAE", "Pearson", *auc, "speech beats it"],
         (
-            [b.description, b.mae, b.pearson, *(b.auc for _ in auc), "yes" if b.beaten else "not clearly"]
+            [b.description, b.mae, b.pearson, *(b.auc for _ in auc), _beats(result, b)]
             for b in result.baselines.values()
         ),
     )
@@ -157,6 +157,10 @@ def print_predictions(predictions: Sequence[Prediction]) -> None:
                     for m in prediction.measures
                 ),
             )
+
+
+def _beats(result: Evaluation, baseline: Baseline) -> str:
+    return "yes" if baseline.beaten else "not clearly" if result.mae < baseline.mae else "no"
 
 
 def _titled(target: str, scale: Scale | None) -> str:
