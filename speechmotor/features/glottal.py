@@ -55,7 +55,7 @@ def _of_piece(signal: F32, pulses: Cycles, times_s: F64) -> F64:
         fit = fit_cycles((sound - sound.mean()) / sound.std(), places - start)
         doubt = np.maximum(fit.misfit / (_BALANCE @ plain[_LOCAL] ** 2 + _EXACT), fit.mismatch / _ROUGH)
         share = np.clip(0.5 - np.log2(doubt) / 2, 0, 1)  # a ramp from 1/2 to 2, so that no measure jumps
-        return plain + np.nan_to_num(share * (_of_fit(fit) - plain))
+        return np.asarray(plain + np.nan_to_num(share * (_of_fit(fit) - plain)))
 
 
 def _of_fit(fit: CycleFit) -> F64:
