@@ -4,6 +4,8 @@ The cycles are fitted as pulses that ring on, as pieces of one shape, and as one
 period. The way that leaves least over wins. Times are in samples.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +39,8 @@ class _View(NamedTuple):
     covariance: F64  # of unit white noise, through filter and whitener
 
 
-class CycleFit(NamedTuple):
+@dataclass(frozen=True)
+class CycleFit:
     starts: F64
     amplitudes: F64  # around 1
     start_variance: float  # what noise adds to each start, if all that is left over is white noise
@@ -60,7 +63,7 @@ class CycleFit(NamedTuple):
         """The energy left over, as a share of a cycle's."""
         return float((self.left_over**2).sum(axis=1).mean())
 
-    @property
+    @cached_property
     def misfit(self) -> float:
         """The part of the mismatch that is not white noise, which would be as strong in every band."""
         length = len(self.covariance)
@@ -125,13 +128,13 @@ def _fit(view: _View, starts: F64, *, stretch: bool = False, rounds: int = _ROUN
     phase, steps = np.arange(length) / length, np.ones(len(starts))
     for _ in range(rounds):
         if stretch:
-            steps[:-1] = np.diff(starts) / length
+            steps[:-1] = (starts[1:] - starts[:-1]) / length
             steps[-1] = steps[-2]
         cycles, slope = _cut(view.fine, starts, steps, length)
         moves = (slope * (1 - phase), slope * phase) if stretch else (slope,)
-        basis = view.whitener @ np.column_stack([cycles.mean(axis=0), *moves])
-        projector = np.linalg.solve(basis.T @ basis, basis.T)
-        variances = np.diag(projector @ view.covariance @ projector.T)
+        basis = view.whitener @ np.array([cycles.sum(axis=0) / len(starts), *moves]).T
+        projector = np.linalg.inv(basis.T @ basis) @ basis.T
+        variances = (projector @ view.covariance @ projector.T).diagonal()
         terms = projector @ view.whitener @ cycles.T
         shifts = terms[1:] / terms[0]
         share = variances[1] / variances[1:].sum() if stretch else 0.0
@@ -143,7 +146,7 @@ def _fit(view: _View, starts: F64, *, stretch: bool = False, rounds: int = _ROUN
     residuals = cycles @ view.whitener.T - terms[:taken].T @ basis.T[:taken]
     left_over = np.diff(residuals[:-1], axis=0) / np.sqrt(2)
     freedom = view.covariance.trace() - (projector[:2] @ view.covariance @ basis[:, :2]).trace()
-    noise = (left_over**2).sum(axis=1).mean() / freedom
+    noise = float(np.vdot(left_over, left_over)) / len(left_over) / freedom
     return CycleFit(
         starts[:-1],
         terms[0, :-1],

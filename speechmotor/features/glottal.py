@@ -18,7 +18,7 @@ from speechmotor.features.perturbation import Perturbation, perturbation
 from speechmotor.features.pitch import FRAME_STEP_S
 from speechmotor.schemas.arrays import F32, F64
 
-_PIECE_CYCLES = 600  # at most, to one fit
+_PIECE_CYCLES = 1500  # at most, to one fit
 _MARGIN = 800  # samples: over two of the longest periods
 _IS_JITTER = np.char.startswith(Perturbation._fields, "jitter")
 _LOCAL = [Perturbation._fields.index(name) for name in ("jitter_local", "shimmer_local")]
