@@ -49,7 +49,6 @@ def remove(
 ) -> None:
     """Delete a person's signals, scores and cached features, or single recordings. This cannot be undone."""
     from speechmotor.report.terminal.intake import print_removal
-    from speechmotor.study import removal
 
-    gone = removal.remove(open_study(store)._store, subject, session, task, run)
+    gone = open_study(store).remove(subject=subject, session=session, task=task, run=run)
     show(gone, print_removal, as_json=as_json)

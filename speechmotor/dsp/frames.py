@@ -62,8 +62,8 @@ def frame_blocks(
 
 
 @cache
-def window(shape: Literal["hann"], length: int) -> F32:
-    """A periodic window: symmetric about index length / 2. Shared between callers, so read-only."""
+def hann_window(length: int) -> F32:
+    """Periodic, so symmetric about index length / 2. Shared between callers, so read-only."""
     weights = (0.5 - 0.5 * np.cos(2 * np.pi * np.arange(length) / length)).astype(np.float32)
     weights.flags.writeable = False
     return weights

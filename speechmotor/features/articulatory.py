@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 import soxr
 
-from speechmotor.dsp.frames import frame_blocks, frame_count, runs, window
+from speechmotor.dsp.frames import frame_blocks, frame_count, hann_window, runs
 from speechmotor.dsp.spectra import fft_size, triangular_bank
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.descriptors import (
@@ -113,7 +113,7 @@ def axis_contours(axis_mm: F32, length: int, shift: int) -> F32:
 
 @cache
 def _analyser(length: int) -> tuple[Analyser, F32, F32]:
-    size, hann = fft_size(2 * length), window("hann", length)
+    size, hann = fft_size(2 * length), hann_window(length)
     edges_hz = np.arange(0.0, _TOP_HZ + 1, _BAND_STEP_HZ)
     bank = triangular_bank(edges_hz, size, RATE_HZ)[: _TOP_HZ * size // RATE_HZ + 1]
     analyser = Analyser.of(hann, size, RATE_HZ, bank, edges_hz[1:-1], np.ones(bank.shape[1]))

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from speechmotor.dsp.frames import deltas, frame_blocks, window
+from speechmotor.dsp.frames import deltas, frame_blocks, hann_window
 from speechmotor.dsp.spectra import bin_frequencies_hz, power_spectra
 from speechmotor.features.activity import activity
 from speechmotor.features.analysis import Analysis
@@ -113,7 +113,7 @@ def _rhythm(analysis: Analysis, phrases: Sequence[Interval]) -> Values:
     padded = np.pad(swing, _MODULATION_WINDOW)
     power = np.zeros(_MODULATION_WINDOW // 2 + 1)
     for _, frames in frame_blocks(padded, _MODULATION_WINDOW, _MODULATION_WINDOW // 4):
-        power += power_spectra(frames, window("hann", _MODULATION_WINDOW), _MODULATION_WINDOW).sum(axis=0)
+        power += power_spectra(frames, hann_window(_MODULATION_WINDOW), _MODULATION_WINDOW).sum(axis=0)
     power *= 2 / (1.5 * _MODULATION_WINDOW * len(swing))  # squared Hann windows at this overlap sum to 1.5
     rates_hz = bin_frequencies_hz(_MODULATION_WINDOW, 1 / STEP_S)
     slow, fast = (rates_hz >= 1) & (rates_hz < 4), (rates_hz >= 4) & (rates_hz <= 10)

@@ -12,7 +12,7 @@ import numpy as np
 import soxr
 
 from speechmotor.dsp.compiled import kernel
-from speechmotor.dsp.frames import window
+from speechmotor.dsp.frames import hann_window
 from speechmotor.features.linear_prediction import cycle_inverse_filter
 from speechmotor.schemas.arrays import F32, F64
 
@@ -68,7 +68,7 @@ class CycleFit:
         """The part of the mismatch that is not white noise, which would be as strong in every band."""
         length = len(self.covariance)
         turns = np.outer(np.arange(length), np.arange(int(_NOISE_BAND * length / 2))) / length
-        bands = window("hann", length)[:, None] * np.exp(2j * np.pi * turns)
+        bands = hann_window(length)[:, None] * np.exp(2j * np.pi * turns)
         found = (np.abs(self.left_over @ bands) ** 2).mean(axis=0)
         expected = (bands.conj() * (self.covariance @ bands)).real.sum(axis=0)
         white = float(np.quantile(found / expected, 0.25) * self.covariance.trace())

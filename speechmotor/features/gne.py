@@ -7,7 +7,7 @@ Turbulence excites each band on its own. Unlike HNR, this does not depend on the
 import numpy as np
 from scipy import fft
 
-from speechmotor.dsp.frames import window
+from speechmotor.dsp.frames import hann_window
 from speechmotor.features.linear_prediction import inverse_filters
 from speechmotor.features.spans import covering, mean
 from speechmotor.schemas.arrays import F32
@@ -36,7 +36,7 @@ def _of_segment(sound: F32) -> float:
         return np.nan
     (taps,) = inverse_filters(sound, np.zeros(1, np.int64), len(sound), _ORDER, floor=_FLOOR)
     residual = np.convolve(sound / np.abs(sound).max(), taps, "valid").astype(np.float32)
-    bands = fft.rfft(residual)[_BAND_STARTS[:, None] + np.arange(_BAND_BINS)] * window("hann", _BAND_BINS)
+    bands = fft.rfft(residual)[_BAND_STARTS[:, None] + np.arange(_BAND_BINS)] * hann_window(_BAND_BINS)
     envelopes = np.abs(fft.ifft(bands, _ENVELOPE_POINTS))[:, _EDGE_POINTS:-_EDGE_POINTS]
     envelopes -= envelopes.mean(axis=1, keepdims=True)
     envelopes /= np.linalg.norm(envelopes, axis=1, keepdims=True)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from speechmotor.dsp.frames import frame_blocks, frame_count, moving_average, padded_slice, window
+from speechmotor.dsp.frames import frame_blocks, frame_count, hann_window, moving_average, padded_slice
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import bin_frequencies_hz, power_spectra
 from speechmotor.features.analysis import Analysis
@@ -24,7 +24,7 @@ _FLOOR = 1e-12  # of the loudest frame or any offset: relative, so that gain cha
 _TINY = 1e-30
 _BINS_HZ = bin_frequencies_hz(_LENGTH, ANALYSIS_RATE_HZ)
 _BANK = (np.digitize(_BINS_HZ, BAND_EDGES_HZ)[:, None] == np.arange(1, len(BAND_EDGES_HZ))).astype(np.float32)
-_BANK *= 2 / (_LENGTH * np.sum(window("hann", _LENGTH) ** 2))  # so that the bands sum to the mean square
+_BANK *= 2 / (_LENGTH * np.sum(hann_window(_LENGTH) ** 2))  # so that the bands sum to the mean square
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def levels(analysis: Analysis) -> Levels:
     bands = np.empty((frame_count(len(signal), _LENGTH, _SHIFT, centred=True), _BANK.shape[1]), np.float32)
     offset = 0.0
     for numbers, frames in frame_blocks(signal, _LENGTH, _SHIFT, centred=True, padding="reflect"):
-        power = power_spectra(frames, window("hann", _LENGTH), _LENGTH)
+        power = power_spectra(frames, hann_window(_LENGTH), _LENGTH)
         np.matmul(power, _BANK, out=bands[numbers])
         offset = max(offset, float(power[:, 0].max()) * float(_BANK.max()))
     floor = max(max(float(bands.max(initial=0)), offset) * _FLOOR, _TINY)
@@ -63,7 +63,7 @@ def formant_spectrum_db(signal: F32, chosen: Mask) -> F32:
     frames = np.flatnonzero(chosen)
     sampled = frames[:: len(frames) // 400 + 1]
     pieces = np.array([padded_slice(signal, at - _LENGTH // 2, at + _LENGTH // 2) for at in sampled * _SHIFT])
-    power = power_spectra(pieces, window("hann", _LENGTH), _LENGTH).mean(axis=0)
+    power = power_spectra(pieces, hann_window(_LENGTH), _LENGTH).mean(axis=0)
     floor = max(float(power.max()) * _FLOOR, _TINY)
     return decibels(np.maximum(power[slice(*_BINS_HZ.searchsorted([BAND_EDGES_HZ[0], 4500]))], floor))
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from speechmotor.dsp.frames import deltas, frame_blocks, frame_count, runs, window
+from speechmotor.dsp.frames import deltas, frame_blocks, frame_count, hann_window, runs
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import cosine_basis, floored_log, mel_bank, power_spectra
 from speechmotor.features.analysis import Analysis
@@ -78,7 +78,7 @@ def _columns() -> Columns:
 
 def _spectral_contours(signal: F32) -> list[F32]:
     """Frames x contours: energy and entropy, the cepstra, and their two deltas. Digital silence is NaN."""
-    hann = window("hann", _LENGTH)
+    hann = hann_window(_LENGTH)
     bank = mel_bank(_MEL_BANDS, _FFT_SIZE, ANALYSIS_RATE_HZ, 20.0, ANALYSIS_RATE_HZ / 2)
     basis = cosine_basis(_MEL_BANDS, _CEPSTRA + 1)[:, 1:]  # cepstrum 0 is the level, which energy has
     count = frame_count(len(signal), _LENGTH, HOP, centred=True)

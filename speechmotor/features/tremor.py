@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from speechmotor.dsp.frames import window
+from speechmotor.dsp.frames import hann_window
 from speechmotor.dsp.spectra import bin_frequencies_hz, power_spectra
 from speechmotor.features.spans import covering
 from speechmotor.schemas.arrays import F32, F64, Mask
@@ -62,7 +62,7 @@ def _modulation_power(time_s: F64, values: F64) -> F32:
     length = min(_SEGMENT, len(contour))
     starts = covering(len(contour), length, _SEGMENT // 2)
     counts = sliding_window_view(voiced, length)[starts].sum(axis=1)
-    taper, rows = window("hann", length), []
+    taper, rows = hann_window(length), []
     for start in starts[2 * counts >= counts.max()]:
         known = voiced[start : start + length]
         deviation = _deviation(contour[start : start + length], known) * (2 / taper[known].sum())

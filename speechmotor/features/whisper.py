@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from speechmotor.dsp.compiled import kernel
-from speechmotor.dsp.frames import frame_blocks, window
+from speechmotor.dsp.frames import frame_blocks, hann_window
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import mel_bank, power_spectra
 from speechmotor.features.whisper_weights import Affine, Block, Weights
@@ -19,7 +19,7 @@ POSITION_SAMPLES = 2 * _SHIFT_SAMPLES
 def log_mel(signal: F32, bands: int) -> F32:
     """Whisper's input, frames x bands: log power over a range of 80 dB, scaled to about -1 to 1."""
     bank = mel_bank(bands, FRAME_SAMPLES, ANALYSIS_RATE_HZ, 0, ANALYSIS_RATE_HZ / 2, slaney=True)
-    hann = window("hann", FRAME_SAMPLES)
+    hann = hann_window(FRAME_SAMPLES)
     blocks = frame_blocks(signal, FRAME_SAMPLES, _SHIFT_SAMPLES, centred=True, padding="reflect")
     power = np.vstack([power_spectra(frames, hann, FRAME_SAMPLES) @ bank for _, frames in blocks])
     bels = np.log10(np.maximum(power[: len(signal) // _SHIFT_SAMPLES], 1e-10))

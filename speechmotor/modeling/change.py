@@ -95,7 +95,8 @@ def intraclass_correlation(values: F64) -> Agreement:
     ratios = [float(fdtri(people - 1, df, share)) for share in (0.975, 0.025)]
     if not all(isfinite(ratio) and between + ratio * rest > 0 for ratio in ratios):
         return Agreement(icc)
-    return Agreement(icc, *((between - ratio * error) / (between + ratio * rest) for ratio in ratios))
+    limits = ((between - ratio * error) / (between + ratio * rest) for ratio in ratios)
+    return Agreement(icc, *(max(limit, min(icc, -1.0)) for limit in limits))
 
 
 def _point(takes: Sequence[Observation]) -> Point:

@@ -66,6 +66,8 @@ def _measure(options: MeasureOptions, file: NamedFile) -> Assessment | str:
         recording = Recording(
             file.label, read_audio(file.path, channel=options.channel), None, annotations_beside(file.path)
         )
+        if options.settings.tier and not recording.annotations:
+            raise InputError(f"--tier needs a TextGrid, and there is no {file.path.stem}.TextGrid beside it.")
         analysis = Analysis(recording, options.settings)
         assessment = analysis.shared(assess)
     except InputError as error:

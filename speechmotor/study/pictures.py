@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from speechmotor.dsp.frames import padded_slice, runs, window
+from speechmotor.dsp.frames import hann_window, padded_slice, runs
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import power_spectra
 from speechmotor.features.analysis import Analysis
@@ -140,7 +140,7 @@ def _spectrogram_db(signal: F32) -> F32:
     starts = ((np.arange(_STEPS * per_step) + 0.5) * len(signal) / (_STEPS * per_step)).astype(np.int64)
     padded = padded_slice(emphasised, -_WINDOW_SAMPLES // 2, len(signal) + _WINDOW_SAMPLES)
     frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW_SAMPLES)[starts]
-    power = power_spectra(frames, window("hann", _WINDOW_SAMPLES), _FFT_SIZE)
+    power = power_spectra(frames, hann_window(_WINDOW_SAMPLES), _FFT_SIZE)
     power = power.reshape(_STEPS, per_step, -1).mean(axis=1)
     level_db: F32 = 10 * np.log10(np.maximum(power / (power.max() or 1), 1e-12))
     return level_db

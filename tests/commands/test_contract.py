@@ -72,6 +72,7 @@ def test_measure_needs_no_store(cli, wav, tmp_path):
     assert (float(frames[100]["time"]), float(frames[100]["f0_hz"])) == pytest.approx((1.0, 110), rel=0.02)
     assert not (tmp_path / "study").exists()
     cli("measure", "a.wav", "--task", "t7", code=2)
+    assert "a.TextGrid" in cli("measure", "a.wav", "--task", "vowel", "--tier", "takes", code=1).stderr
     cli("measure", "a.wav", "missing.wav", "--task", "vowel", code=1)
 
 

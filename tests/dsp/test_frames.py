@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from speechmotor.dsp.frames import deltas, frame_blocks, frame_count, moving_average, runs, window
+from speechmotor.dsp.frames import deltas, frame_blocks, frame_count, hann_window, moving_average, runs
 
 
 def ramp(samples):
@@ -47,7 +47,7 @@ def test_frames_inside_the_signal_are_read_only_views():
 
 
 def test_windows_are_periodic():
-    assert_allclose(window("hann", 16), np.hanning(17)[:-1], atol=1e-7)
+    assert_allclose(hann_window(16), np.hanning(17)[:-1], atol=1e-7)
 
 
 @given(st.lists(st.booleans(), max_size=30))

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.fft import dct
 
-from speechmotor.dsp.frames import window
+from speechmotor.dsp.frames import hann_window
 from speechmotor.dsp.spectra import (
     cosine_basis,
     fft_size,
@@ -16,7 +16,7 @@ from speechmotor.dsp.spectra import (
 )
 
 FRAMES = np.random.default_rng(0).normal(size=(5, 50)).astype(np.float32)
-HANN = window("hann", 50)
+HANN = hann_window(50)
 
 
 def test_spectra_equal_the_fourier_sum():

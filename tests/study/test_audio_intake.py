@@ -10,7 +10,7 @@ from speechmotor.ingest.audio import read_audio
 from speechmotor.report.textgrid import write_textgrid
 from speechmotor.schemas.errors import InputError, StoreError, UsageError
 from speechmotor.schemas.recording import Interval
-from speechmotor.study import ingestion, removal
+from speechmotor.study import ingestion
 
 
 def statuses(result):
@@ -233,9 +233,9 @@ def test_a_mislabelled_recording_can_be_taken_out_alone(study, wav, tmp_path):
     (tmp_path / "s.csv").write_text("subject,grade\nP1,1\n")
     study.ingest_scores(tmp_path / "s.csv")
     with pytest.raises(InputError, match=r"no recording P1/\*/vowel/2"):
-        removal.remove(study._store, "P1", None, "vowel", "2")
-    assert removal.remove(study._store, "P1", None, "Pataka", None).recordings == ("P1/1/pataka/1",)
-    assert removal.remove(study._store, "P1", "2", None, None).sessions == 1
+        study.remove(subject="P1", task="vowel", run="2")
+    assert study.remove(subject="P1", task="Pataka").recordings == ("P1/1/pataka/1",)
+    assert study.remove(subject="P1", session="2").sessions == 1
     assert statuses(study.ingest_audio(tmp_path / "1.wav", subject="P2", task="pataka")) == ["stored"]
     assert [(listed.subject, listed.task) for listed in study.recordings()] == [
         ("P1", "vowel"),

@@ -6,7 +6,7 @@ from math import exp
 import numpy as np
 
 from speechmotor.dsp.compiled import kernel
-from speechmotor.dsp.frames import frame_blocks, frame_count, window
+from speechmotor.dsp.frames import frame_blocks, frame_count, hann_window
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import cosine_basis, fft_size, floored_log, mel_bank, mel_edges_hz
 from speechmotor.features.descriptors import (
@@ -89,7 +89,7 @@ def _analyser(length: int) -> tuple[Analyser, F32]:
     w2 = (2 * np.pi * centres_hz) ** 2
     equal_loudness = (w2 + 56.8e6) * w2**2 / ((w2 + 6.3e6) ** 2 * (w2 + 0.38e9))  # Hermansky's, for PLP
     bank = mel_bank(_BANDS, size, ANALYSIS_RATE_HZ, _LOW_HZ, _HIGH_HZ)
-    analyser = Analyser.of(window("hann", length), size, ANALYSIS_RATE_HZ, bank, centres_hz, equal_loudness)
+    analyser = Analyser.of(hann_window(length), size, ANALYSIS_RATE_HZ, bank, centres_hz, equal_loudness)
     return analyser, np.stack([analyser.band_weights(*band) for band in _ENERGY_BANDS_HZ], axis=1)
 
 
