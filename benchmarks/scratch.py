@@ -27,7 +27,7 @@ def scratch_folder() -> Path:
 _LAUNCHER = """
 import os, subprocess, sys
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3)
 sys.exit(bool(status))
 """
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scratch import Cost
-from benchmarks.timing import Race, cpu_seconds, peak_mb, print_header, print_row
+from benchmarks.timing import Race, cpu_seconds, forget_peak, peak_mb, print_header, print_row
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import fft_size
 from speechmotor.schemas.features import FeatureSettings
@@ -27,6 +27,7 @@ def races() -> dict[str, Callable[[], Race]]:
 def run_side(name: str, side: str) -> tuple[tuple[str, str, float, str], float, float]:
     """Each side has a new process, so that its peak memory is its own."""
     race = races()[name]()
+    forget_peak()
     commands_mb = []
 
     def work() -> None:

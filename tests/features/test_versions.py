@@ -1,6 +1,6 @@
 """A tripwire, not a check of accuracy: cached features and model files trust a set's version.
 
-When it fails because values changed on purpose, raise the version in features/sets.py and record the new sums.
+When values change on purpose, raise the version in features/sets.py and record the new sums.
 """
 
 import numpy as np
