@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from speechmotor.schemas.version import __version__
+
 if TYPE_CHECKING:
     from speechmotor.study.api import Study
 
 __all__ = ["Study", "__version__"]
-__version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:

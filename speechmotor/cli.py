@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from speechmotor import __version__
 from speechmotor.commands import demo, features, ingest, models, reports, upkeep
 from speechmotor.schemas.errors import SpeechmotorError
+from speechmotor.schemas.version import __version__
 
 
 class _Notices(logging.Handler):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speechmotor import __version__
 from speechmotor.modeling.cohort import Cohort, assemble
 from speechmotor.modeling.crossval import Progress, Ticker, bounds_of, count_folds, fit_sessions
 from speechmotor.modeling.evaluation import evaluate_cohort
@@ -16,6 +15,7 @@ from speechmotor.modeling.target import Covariates, Target
 from speechmotor.schemas.arrays import F64, Ints
 from speechmotor.schemas.features import FeatureTable
 from speechmotor.schemas.models import Card, Model, Validation
+from speechmotor.schemas.version import __version__
 
 
 def train(

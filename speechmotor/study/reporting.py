@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from speechmotor import __version__
 from speechmotor.features.sets import FEATURE_SETS
 from speechmotor.report.html.pages import write_cohort, write_evaluations, write_experiment, write_subject
 from speechmotor.schemas.catalog import Catalog, Entry
@@ -22,6 +21,7 @@ from speechmotor.schemas.results import Evaluation, Experiment
 from speechmotor.schemas.scales import unit_of
 from speechmotor.schemas.scores import covariate_of
 from speechmotor.schemas.survey import Summary, Visit
+from speechmotor.schemas.version import __version__
 from speechmotor.store.folder import Store
 from speechmotor.study.following import Followed, follow, with_retests
 from speechmotor.study.problems import findings, sessions_by_task
