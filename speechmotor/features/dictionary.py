@@ -7,10 +7,10 @@ import sys
 from importlib.metadata import version
 from itertools import groupby
 
-import speechmotor
 from speechmotor.features.definitions import CONNECTED, DEFINITIONS, NEEDS, Definition
 from speechmotor.features.sets import FEATURE_SETS
 from speechmotor.schemas.labels import KINDS
+from speechmotor.schemas.version import __version__
 
 _INTRODUCTION = """\
 # Measures
@@ -55,7 +55,7 @@ def methods_paragraph() -> str:
     }
     return " ".join(
         [
-            f"Measures were computed with speechmotor {speechmotor.__version__} (clinical set, version "
+            f"Measures were computed with speechmotor {__version__} (clinical set, version "
             f"{FEATURE_SETS['clinical'].version}; {libraries}). Sound was analysed at 16 kHz, per trial, "
             "inside the speech that was detected or annotated.",
             *(f"{topic}. {DEFINITIONS[name].settings}" for topic, name in parts.items()),
