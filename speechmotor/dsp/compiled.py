@@ -23,8 +23,15 @@ def kernel(function: Function) -> Function:
     A kernel calls only kernels of its own file and reads only constants of its own file:
     numba's cache does not notice a change anywhere else.
     """
+    # Without inlining, a process that has just compiled a callee runs another copy of it than one that
+    # loads the caller from disk, and the two round differently.
     compiled = numba.njit(
-        function, nogil=True, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True
+        function,
+        nogil=True,
+        error_model="numpy",
+        fastmath=_FAST_MATH,
+        forceinline=True,
+        no_cfunc_wrapper=True,
     )
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder is writable
         compiled._cache = _QuickCache(function)

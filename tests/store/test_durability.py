@@ -6,6 +6,7 @@ import random
 import signal
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -32,16 +33,19 @@ def test_200_kills_lose_nothing(study, wav, tmp_path):
     study.ingest_audio(files[1], subject="P1", task="again")
     pause_s, chance = time.perf_counter() - begun, random.Random(0)
 
-    def churn():
+    def churn(under_way):
         while True:
             for file in files[1:]:
                 study.ingest_audio(file, subject="P1", task="again", run="1", replace=True)
+                under_way.set()
 
     first = study.load("P1", "vowel").audio.samples
     caught_writing = 0
     for _ in range(200):
-        process = start(churn)
-        time.sleep(0.01 + chance.uniform(0, min(pause_s, 0.04)))
+        under_way = multiprocessing.get_context("fork").Event()
+        process = start(partial(churn, under_way))
+        assert under_way.wait(60)
+        time.sleep(chance.uniform(0, min(pause_s, 0.04)))
         os.kill(process.pid, signal.SIGKILL)
         assert finish(process) == -signal.SIGKILL
         caught_writing += any((tmp_path / "study/partial").iterdir())
