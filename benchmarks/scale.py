@@ -110,7 +110,7 @@ def workers() -> None:
     write_parkinson_cohort(folder, subjects=100, visits=4)
     speechmotor("ingest audio --manifest manifest.csv", folder)
     command = "features --set compare,parkinson,clinical"
-    speechmotor(f"{command} --subject PD001 --out 0.csv", folder)
+    speechmotor(f"{command} --subject PD01 --out 0.csv", folder)
     seconds = []
     for jobs in (1, 2):
         shutil.rmtree(folder / "study/features")

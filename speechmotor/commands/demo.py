@@ -15,7 +15,7 @@ _STEPS = {
         "ingest wave --manifest als/manifest.csv --store als/study",
         "ingest scores als/scores_training.csv --store als/study",
         "evaluate --target intelligible_rate --experiment als --report als/experiment.html --store als/study",
-        "train --target intelligible_rate --recipe als --out als/model.h5 --store als/study",
+        "train --target intelligible_rate --recipe als --folds 3 --out als/model.h5 --store als/study",
         "predict --model als/model.h5 --subject ALS01 --store als/study",
         "ingest scores als/scores.csv --store als/study",
         "report --subject ALS01 --session visit1 --run 1 --out als/session.html --store als/study",

@@ -13,6 +13,8 @@ from speechmotor.schemas.scores import column_name
 
 Owner = tuple[str, str | None]  # of a score: a subject, and perhaps a session
 
+_LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
+
 
 class People:
     """The ids of one sheet against those of the store. Its errors leave it to the caller to name the row."""
@@ -105,6 +107,8 @@ class Visits:
 def respellings(owners: Collection[Owner], stored: Collection[SessionKey]) -> dict[Owner, Owner]:
     """The owners that the store spells in another way, with that spelling. Doubtful ones are left out."""
     visits = Visits(dict.fromkeys(stored))
+    known = set(map(_loose, visits.by_subject))
+    owners = [owner for owner in owners if _loose(owner[0]) in known]
     people = People({subject for subject, _ in owners}, visits.by_subject, "")
     dates = Dates((session for _, session in owners if session), None)
     found: dict[Owner, Owner] = {}
@@ -120,7 +124,7 @@ def respellings(owners: Collection[Owner], stored: Collection[SessionKey]) -> di
 
 
 def _loose(text: str) -> str:
-    return re.sub(r"(?<![0-9])0+(?=[0-9])", "", text.casefold().removesuffix(".0"))
+    return _LEADING_ZEROS.sub("", text.casefold().removesuffix(".0"))
 
 
 def _loose_session(text: str) -> str:

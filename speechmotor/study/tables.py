@@ -50,7 +50,9 @@ def feature_table(
         shift=options.get("shift"),
         tier=options.get("tier"),
     )
-    request = Request(wanted, settings, by_phrase=by == "phrase")
+    # The verdicts come free with the clinical set, and `evaluate` and `report` will want them.
+    assessed = "clinical" in wanted and by == "recording"
+    request = Request(wanted, settings, by_phrase=by == "phrase", assessed=assessed)
     fitting = [entry for entry in entries if request.names_for(entry)]
     if not fitting:
         raise InputError(
