@@ -5,12 +5,17 @@ import numpy as np
 import pytest
 import soundfile
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 from speechmotor import Study
 from speechmotor.cli import app
 from speechmotor.simulate.cohort import write_als_cohort, write_parkinson_cohort
 from speechmotor.simulate.voice import Room, Voice, vowel
+
+# Two test processes share the cores, and BLAS threads that compete for them are many times slower.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+threadpool_limits(1)
 
 # No deadline: the first call of a kernel compiles it.
 settings.register_profile(

@@ -23,9 +23,7 @@ class Provenance:
     settings: FeatureSettings  # `encoder` is the name that the user gave
     versions: dict[str, int]  # of the feature sets
     conditions: Conditions
-    reference: dict[
-        str, dict[str, tuple[float, float, float]]
-    ]  # by slot and measure: percentiles 5, 50 and 95
+    reference: dict[str, dict[str, tuple[float, float, float]]]  # percentiles 5, 50, 95 by slot and measure
     fingerprints: tuple[str, ...] = ()  # of the training recordings, to know them under any name
     target_notes: tuple[str, ...] = ()  # what a reader needs to understand a prediction
 

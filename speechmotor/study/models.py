@@ -24,6 +24,7 @@ from speechmotor.study.likeness import conditions_of, measures_by_slot
 from speechmotor.study.workers import Workers
 
 _SHARED_FOLDS = 5
+_ROWS_FOR_THREADS = 3000  # on smaller matrices threads gain little, and on a busy machine they cost manyfold
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def evaluate_recipes(
     for recipe in chosen:
         recipe.selector(design["selector"])
         cohort = cohort_for(recipe)
-        with _fitting(workers, f"Evaluating {recipe.name}") as progress:
+        with _fitting(workers, cohort, f"Evaluating {recipe.name}") as progress:
             result = evaluate(
                 cohort.table,
                 cohort.target,
@@ -62,7 +63,7 @@ def run_experiment(
     if name not in EXPERIMENTS:
         raise UsageError(f"There is no experiment `{name}`. Choose from: {', '.join(EXPERIMENTS)}.")
     cohort = gather(store, workers, column, recipe_named(name), material)
-    with _fitting(workers, f"Running the {name} experiment") as progress:
+    with _fitting(workers, cohort, f"Running the {name} experiment") as progress:
         return experiment(name, cohort.table, cohort.target, progress=progress, **design)
 
 
@@ -74,7 +75,7 @@ def train_model(
     chosen = recipe_named(recipe)
     chosen.selector(design["selector"])
     cohort = gather(store, workers, column, chosen, material)
-    with _fitting(workers, "Training") as progress:
+    with _fitting(workers, cohort, "Training") as progress:
         model = train(
             cohort.table,
             cohort.target,
@@ -118,11 +119,12 @@ def _reference(
 
 
 @contextmanager
-def _fitting(workers: Workers, description: str) -> Iterator[Callable[[int, int], None]]:
+def _fitting(workers: Workers, cohort: Cohort, description: str) -> Iterator[Callable[[int, int], None]]:
     """A progress bar, and no more threads than `--jobs` allows."""
     from threadpoolctl import threadpool_limits
 
-    with progress_bar(description, 1, shown=workers.progress) as advance, threadpool_limits(workers.jobs):
+    threads = workers.jobs if len(cohort.table.rows) >= _ROWS_FOR_THREADS else 1
+    with progress_bar(description, 1, shown=workers.progress) as advance, threadpool_limits(threads):
         shown = 0.0
 
         def report(done: int, total: int) -> None:

@@ -25,7 +25,7 @@ from speechmotor.study.intake import about
 from speechmotor.study.likeness import differences, slot_name, standings
 from speechmotor.study.naming import Files, Naming, named
 from speechmotor.study.settings import with_encoder
-from speechmotor.study.workers import Workers
+from speechmotor.study.workers import Workers, one_thread
 
 _UNNAMED = "unnamed"
 
@@ -69,7 +69,8 @@ class Predictor:
         sessions: dict[SessionKey, list[Extracted]] = defaultdict(list)
         for done in extracted:
             sessions[done.entry.label.visit].append(done)
-        bare = predict(self._trained.model, model_table(extracted, self._request)) if extracted else []
+        with one_thread():
+            bare = predict(self._trained.model, model_table(extracted, self._request)) if extracted else []
         predictions = tuple(
             self._explained(one, sessions[SessionKey(one.subject, one.session)]) for one in bare
         )

@@ -186,9 +186,8 @@ def _joined(scores: Sequence[Score], catalogs: Sequence[Catalog]) -> dict[str, C
     for catalog in catalogs:
         sessions[catalog.subject].append(catalog.visit)
     columns: dict[str, Column] = {score.column: {} for score in scores}
-    for score in sorted(
-        scores, key=lambda score: score.session is not None
-    ):  # a session's own score comes last, and wins
+    # A session's own score comes last, and wins.
+    for score in sorted(scores, key=lambda score: score.session is not None):
         for visit in sessions[score.subject]:
             if score.session in (None, visit.session):
                 columns[score.column][visit] = score.value

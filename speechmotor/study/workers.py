@@ -66,7 +66,7 @@ class Workers:
             yield from _in_processes(count, calls)
         else:
             for place, item in enumerate(items):
-                with _one_thread():
+                with one_thread():
                     yield place, work(item), []
 
     def _count(self, costs_s: Sequence[float]) -> int:
@@ -133,7 +133,7 @@ def _in_worker(work: Callable[[Item], Result], place: int, item: Item) -> Done:
     package.setLevel(logging.INFO)
     package.addHandler(notices)
     try:
-        with _one_thread():
+        with one_thread():
             return place, work(item), notices.collected
     finally:
         package.removeHandler(notices)
@@ -147,7 +147,7 @@ def _thread_pools() -> Any:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """BLAS rounds differently on several threads, and workers would fight over the cores."""
     with _thread_pools().limit(limits=1):
         yield
