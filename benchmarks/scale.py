@@ -66,7 +66,8 @@ def commands() -> None:
 
 def _write_long(folder: Path, minutes: int) -> None:
     passage = speech(
-        Voice(jitter_percent=0.6, shimmer_percent=3, hnr_db=22), Room(48_000, 0.3, 0.3, snr_db=40)
+        Voice(jitter_percent=0.6, shimmer_percent=3, hnr_db=22),
+        Room(rate_hz=48_000, lead_s=0.3, trail_s=0.3, snr_db=40),
     )
     passage_s, seconds = len(passage.signal) / 48_000, 60 * minutes
     soundfile.write(folder / "sound.wav", np.resize(passage.signal, seconds * 48_000), 48_000)
