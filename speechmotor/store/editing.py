@@ -33,6 +33,10 @@ class SessionEditor:
     def __init__(self, store: Store, visit: SessionKey, *, dry_run: bool) -> None:
         self._store, self._visit, self._dry_run = store, visit, dry_run
         self._path = store.session_path(visit)
+        # Checking the ids lists every subject, so it is done once: for a new one, under the commit lock.
+        self._is_new_subject = not self._path.parent.exists()
+        if dry_run or not self._is_new_subject:
+            store.refuse_other_case(visit)
         self._reading, self._writing = ExitStack(), ExitStack()
         self._written: set[RecordingKey] = set()
         self._new_plate: RawMotion | None = None
@@ -127,8 +131,9 @@ class SessionEditor:
         self._reading.close()  # Windows cannot replace an open file
         new = index.fingerprints(self._catalog) - index.fingerprints(self._before)
         with self._store.lock("commit"):
-            try:
+            if self._is_new_subject:
                 self._store.refuse_other_case(self._visit)
+            try:
                 for fingerprint in new:
                     self._refuse_shared_signal(fingerprint)
                 if self._new_plate:
@@ -168,7 +173,6 @@ def editing(store: Store, visit: SessionKey, *, dry_run: bool = False) -> Iterat
     with ExitStack() as stack:
         if not dry_run:
             stack.enter_context(store.lock(session_lock_name(store.session_path(visit))))
-        store.refuse_other_case(visit)
         editor = SessionEditor(store, visit, dry_run=dry_run)
         with editor._reading, editor._writing:
             yield editor
