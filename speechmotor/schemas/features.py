@@ -1,7 +1,8 @@
 """Named feature values: one recording's vector, and a study's table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,6 +48,15 @@ class Columns:
 
     def __len__(self) -> int:
         return len(self.name)
+
+    def __reduce__(self) -> tuple[Callable[..., "Columns"], tuple[object, ...]]:
+        """Workers send their columns with every result. Equal ones become one object, or they fill memory."""
+        return _shared_columns, tuple(getattr(self, f.name) for f in fields(self))
+
+
+@lru_cache(maxsize=64)
+def _shared_columns(*parts: tuple[str, ...]) -> Columns:
+    return Columns(*parts)
 
 
 class FeatureVector(NamedTuple):

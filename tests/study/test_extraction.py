@@ -1,4 +1,5 @@
 import os
+import pickle
 import signal
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.sets import FEATURE_SETS
 from speechmotor.report.textgrid import write_textgrid
 from speechmotor.schemas.errors import SpeechmotorError
+from speechmotor.schemas.features import Columns
 from speechmotor.schemas.recording import Interval
 from speechmotor.study import extraction
 from speechmotor.study.workers import Workers
@@ -126,6 +128,12 @@ def test_a_cluster_gives_identical_results(alone, als_files, tmp_path, computed)
     with LocalCluster(**options, **local) as cluster:
         assert whole_job(tmp_path, als_files, scheduler=cluster.scheduler_address).equals(alone)
     assert computed == []
+
+
+def test_columns_from_workers_are_held_once():
+    sent = pickle.dumps(Columns.of(["a", "b"], "set", "group"))
+    assert pickle.loads(sent) is pickle.loads(sent)
+    assert pickle.loads(sent) == Columns.of(["a", "b"], "set", "group")
 
 
 def test_a_dead_worker_is_a_message():
