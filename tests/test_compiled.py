@@ -51,3 +51,17 @@ def test_no_kernel_calls_one_from_another_file():
     for caller in kernels:
         for callee in map(caller.__globals__.get, caller.__code__.co_names):
             assert not isinstance(callee, Dispatcher) or callee.py_func.__module__ == caller.__module__
+
+
+def test_several_workers_announce_once(tmp_path):
+    run(tmp_path)
+    script = (
+        "from speechmotor.study.workers import Workers\n"
+        "def work(x):\n"
+        "    import loop, time\n"
+        "    time.sleep(1)\n"
+        "    return loop.double(x)\n"
+        "print(Workers(jobs=2).map(work, [1.5, 2j], [1, 1], ''))"  # two types, so that both compile
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout, done.stderr.count("Compiling")) == ("[3.0, 4j]\n", 1)

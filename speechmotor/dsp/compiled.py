@@ -52,7 +52,7 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
 @cache
 def _announce() -> None:
-    logging.getLogger(__name__).info("Compiling the signal routines for this computer. This happens once.")
+    logging.getLogger(__name__).info("Compiling signal routines for this computer. Each is compiled once.")
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

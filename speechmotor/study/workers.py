@@ -57,9 +57,8 @@ class Workers:
         self, work: Callable[[Item], Result], items: Sequence[Item], costs_s: Sequence[float]
     ) -> Iterator[Done]:
         # Longest first, so that no worker is left with a long item at the end.
-        calls = [
-            (work, place, items[place]) for place in sorted(range(len(items)), key=lambda at: -costs_s[at])
-        ]
+        order = sorted(range(len(items)), key=lambda at: -costs_s[at])
+        calls = [(work, place, items[place], place == order[0]) for place in order]
         if self.scheduler and items:
             yield from _on_cluster(self.scheduler, calls)
         elif (count := self._count(costs_s)) > 1:
@@ -116,20 +115,22 @@ def _on_cluster(address: str, calls: list[tuple[Any, ...]]) -> Iterator[Done]:
 class _Notices(logging.Handler):
     """Collects one thread's notices, for the user's process to show."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, announces: bool) -> None:
         super().__init__()
+        self.announces = announces
         self.thread = threading.get_ident()
         self.collected: list[tuple[int, str]] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name == "speechmotor.dsp.compiled":  # news of a wait is no use after it
-            logging.StreamHandler().handle(record)
+        if record.name == "speechmotor.dsp.compiled":
+            if self.announces:  # news of a wait is no use after it, nor from every worker
+                logging.StreamHandler().handle(record)
         elif record.thread == self.thread:
             self.collected.append((record.levelno, record.getMessage()))
 
 
-def _in_worker(work: Callable[[Item], Result], place: int, item: Item) -> Done:
-    package, notices = logging.getLogger("speechmotor"), _Notices()
+def _in_worker(work: Callable[[Item], Result], place: int, item: Item, first: bool) -> Done:
+    package, notices = logging.getLogger("speechmotor"), _Notices(announces=first)
     package.setLevel(logging.INFO)
     package.addHandler(notices)
     try:
