@@ -13,7 +13,7 @@ from speechmotor.schemas.motion import RawMotion
 from speechmotor.schemas.recording import Recording
 from speechmotor.store import index
 from speechmotor.store.container import writing
-from speechmotor.store.folder import Store, session_lock_name
+from speechmotor.store.folder import Store, refuse_other_case, session_lock_name
 from speechmotor.store.session import (
     SessionReader,
     describe,
@@ -33,10 +33,7 @@ class SessionEditor:
     def __init__(self, store: Store, visit: SessionKey, *, dry_run: bool) -> None:
         self._store, self._visit, self._dry_run = store, visit, dry_run
         self._path = store.session_path(visit)
-        # Checking the ids lists every subject, so it is done once: for a new one, under the commit lock.
-        self._is_new_subject = not self._path.parent.exists()
-        if dry_run or not self._is_new_subject:
-            store.refuse_other_case(visit)
+        self._refuse_other_case()
         self._reading, self._writing = ExitStack(), ExitStack()
         self._written: set[RecordingKey] = set()
         self._new_plate: RawMotion | None = None
@@ -131,8 +128,7 @@ class SessionEditor:
         self._reading.close()  # Windows cannot replace an open file
         new = index.fingerprints(self._catalog) - index.fingerprints(self._before)
         with self._store.lock("commit"):
-            if self._is_new_subject:
-                self._store.refuse_other_case(self._visit)
+            self._refuse_other_case()
             try:
                 for fingerprint in new:
                     self._refuse_shared_signal(fingerprint)
@@ -140,9 +136,16 @@ class SessionEditor:
                     self._refuse_shared_plate(self._new_plate.source.sha256)
             except InputError as error:
                 raise Overtaken(str(error)) from error
+            if not self._path.parent.exists():
+                index.register_subject(self._store, self._visit.subject)
             for fingerprint in new:
                 index.register(self._store, fingerprint, self._path)
             yield
+
+    def _refuse_other_case(self) -> None:
+        subject, session = self._visit
+        refuse_other_case("subject", subject, index.subject_folders(self._store, subject))
+        refuse_other_case("session", session, (path.stem for path in self._store.session_paths(subject)))
 
     def _refuse_second_write(self, key: RecordingKey) -> None:
         if key in self._written:

@@ -2,9 +2,8 @@
 
 import hashlib
 import logging
-import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,20 +84,6 @@ class Store:
             found, key=lambda catalog: (natural_order(catalog.subject), natural_order(catalog.session))
         )
 
-    def refuse_other_case(self, visit: SessionKey) -> None:
-        """Windows and macOS would take two ids that differ only in letter case for one."""
-        path = self.session_path(visit)
-        for what, name, entry in (("subject", visit.subject, path.parent), ("session", visit.session, path)):
-            siblings = os.listdir(entry.parent) if entry.parent.is_dir() else []  # noqa: PTH208 (10x faster)
-            folded = entry.name.casefold()
-            for twin in siblings:
-                if twin.casefold() == folded and twin != entry.name:
-                    raise InputError(
-                        f"{what} `{name}` differs from the stored `{twin.removesuffix('.h5')}` only in "
-                        "letter case. "
-                        "Use the stored spelling if they are the same, or another id if they are not."
-                    )
-
     def partial_path(self, name: str) -> Path:
         """Where the holder of lock `name` writes its new file."""
         return self.root / "partial" / name
@@ -147,6 +132,17 @@ class Store:
         if (folder := self.subject_folder(subject, part)).exists():
             with as_store_error(folder):
                 shutil.rmtree(folder)
+
+
+def refuse_other_case(what: str, name: str, stored: Iterable[str]) -> None:
+    """Windows and macOS take ids that differ only in letter case for one. `stored` are file names."""
+    own = safe_name(name)
+    for twin in stored:
+        if twin.casefold() == own.casefold() and twin != own:
+            raise InputError(
+                f"{what} `{name}` differs from the stored `{twin}` only in letter case. "
+                "Use the stored spelling if they are the same, or another id if they are not."
+            )
 
 
 def session_lock_name(path: Path) -> str:

@@ -1,9 +1,10 @@
-"""Which sessions hold a given signal, so that a duplicate is found without opening every session.
+"""Which sessions hold a given signal, and how a subject's id is spelled, without a search of the store.
 
 A line is added before its session is stored, and is believed only once that session confirms it.
 A writer that is killed in between therefore leaves nothing wrong behind.
 """
 
+import hashlib
 from pathlib import Path
 
 from speechmotor.schemas.catalog import Catalog
@@ -23,11 +24,17 @@ def holders(store: Store, fingerprint: str) -> list[Catalog]:
 
 
 def register(store: Store, fingerprint: str, session_path: Path) -> None:
-    path = _path(store, fingerprint)
-    with as_store_error(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a", encoding="utf-8") as file:
-            file.write(f"\n{session_path.parent.name}/{session_path.name}")
+    _write(_path(store, fingerprint), "a", f"{session_path.parent.name}/{session_path.name}")
+
+
+def subject_folders(store: Store, subject: str) -> list[str]:
+    """The name of the stored folder that has this id in any letter case, if there is one."""
+    folders = (store.root / "sessions" / line for line in _lines(_subject_path(store, subject)))
+    return [folder.name for folder in folders if folder.is_dir()]
+
+
+def register_subject(store: Store, subject: str) -> None:
+    _write(_subject_path(store, subject), "w", f"{store.subject_folder(subject).name}/")
 
 
 def forget(store: Store, subject: str) -> None:
@@ -45,6 +52,17 @@ def forget(store: Store, subject: str) -> None:
 
 def _path(store: Store, fingerprint: str) -> Path:
     return store.root / "index" / fingerprint[:2] / fingerprint
+
+
+def _subject_path(store: Store, subject: str) -> Path:
+    return _path(store, hashlib.sha256(subject.casefold().encode()).hexdigest())
+
+
+def _write(path: Path, mode: str, line: str) -> None:
+    with as_store_error(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open(mode, encoding="utf-8") as file:
+            file.write(f"\n{line}")
 
 
 def _lines(path: Path) -> list[str]:

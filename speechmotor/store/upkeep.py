@@ -9,7 +9,7 @@ from speechmotor.schemas.labels import RecordingKey, SessionKey
 from speechmotor.store import index
 from speechmotor.store.container import check_members, reading
 from speechmotor.store.editing import editing
-from speechmotor.store.folder import Store, session_lock_name
+from speechmotor.store.folder import Store, refuse_other_case, session_lock_name
 from speechmotor.store.scores import editing_scores
 from speechmotor.store.session import SessionReader
 
@@ -48,7 +48,7 @@ def remove_subject(store: Store, subject: str) -> tuple[int, int]:
     """Delete a person's signals, scores and cached features. Gives the numbers of sessions and of scores."""
     store.require()
     # On a file system that ignores case, `p1` must not remove `P1`.
-    store.refuse_other_case(SessionKey(subject, ""))
+    refuse_other_case("subject", subject, (folder.name for folder in store.root.glob("sessions/*")))
     paths = sorted(store.session_paths(subject))
     with editing_scores(store) as scores:
         theirs = [key for key in scores if key[0] == subject]

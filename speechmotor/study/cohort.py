@@ -56,6 +56,7 @@ def gather(store: Store, workers: Workers, column: str, recipe: Recipe, material
     """The sessions that have a score in `column`, as `recipe` wants them."""
     refuse_unknown(material, Material)
     catalogs = store.catalogs()
+    _refuse_doubles(catalogs)
     scores = scores_by_session(store, catalogs)
     target = target_of(scores, column)
     scored = [catalog for catalog in catalogs if catalog.visit in target.scores]
@@ -65,7 +66,6 @@ def gather(store: Store, workers: Workers, column: str, recipe: Recipe, material
     entries = _of_tasks(
         [entry for catalog in scored for entry in catalog.recordings], names(material.get("tasks"))
     )
-    _refuse_shared_recordings(scored)
     signals = _signals(entries, names(material.get("inputs")))
     encoder = material.get("encoder")
     if encoder and recipe.name != "auto":
@@ -167,8 +167,15 @@ def _signals(entries: Sequence[Entry], inputs: list[str]) -> set[str]:
     return chosen or present
 
 
-def _refuse_shared_recordings(catalogs: Sequence[Catalog]) -> None:
+def _refuse_doubles(catalogs: Sequence[Catalog]) -> None:
     """Ingest refuses these, but session files can also be copied in from another study."""
+    spellings: dict[str, str] = {}
+    for subject in (catalog.subject for catalog in catalogs):
+        if (twin := spellings.setdefault(subject.casefold(), subject)) != subject:
+            raise InputError(
+                f"The subjects `{twin}` and `{subject}` differ only in letter case, so they may be one "
+                "person on both sides of a split. Remove one, and ingest it again under the right id."
+            )
     owners: dict[str, Entry] = {}
     for entry in (entry for catalog in catalogs for entry in catalog.recordings):
         for fingerprint in entry.fingerprints:

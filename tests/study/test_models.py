@@ -191,6 +191,21 @@ def test_sessions_copied_in_from_another_study_cannot_leak(als_files, tmp_path):
         Study(tmp_path / "A").evaluate("grade")
 
 
+def test_a_copied_in_subject_in_another_letter_case_cannot_leak(als_files, tmp_path):
+    files = pd.read_csv(als_files.manifest.with_name("manifest_audio.csv"))["file"]
+    for folder, subject, file in zip(("own", "other"), ("P1", "p1"), files, strict=False):
+        Study(tmp_path / folder).ingest_audio(
+            als_files.manifest.parent / file, subject=subject, task="phrase"
+        )
+    if (tmp_path / "own/sessions/p1").exists():
+        pytest.skip("this file system ignores letter case")
+    shutil.copytree(tmp_path / "other/sessions/p1", tmp_path / "own/sessions/p1")
+    (tmp_path / "s.csv").write_text("subject,grade\nP1,1\n")
+    Study(tmp_path / "own").ingest_scores(tmp_path / "s.csv")
+    with pytest.raises(InputError, match="only in letter case"):
+        Study(tmp_path / "own").evaluate("grade")
+
+
 def test_a_file_that_is_no_model_is_refused(study, wav):
     with pytest.raises(StoreError, match="not a speechmotor model"):
         study.predict(wav("a.wav"))
