@@ -39,7 +39,10 @@ def _of_segment(sound: F32) -> float:
     bands = fft.rfft(residual)[_BAND_STARTS[:, None] + np.arange(_BAND_BINS)] * hann_window(_BAND_BINS)
     envelopes = np.abs(fft.ifft(bands, _ENVELOPE_POINTS))[:, _EDGE_POINTS:-_EDGE_POINTS]
     envelopes -= envelopes.mean(axis=1, keepdims=True)
-    envelopes /= np.linalg.norm(envelopes, axis=1, keepdims=True)
+    norms = np.linalg.norm(envelopes, axis=1, keepdims=True)
+    if not norms.all():  # a synthetic tone can leave a band's envelope flat
+        return np.nan
+    envelopes /= norms
     # What is left of the tract delays one band against another, so a lag of one point is allowed.
     lagged = envelopes[:, 1:] @ envelopes[:, :-1].T
     correlations = np.maximum(envelopes @ envelopes.T, np.maximum(lagged, lagged.T))

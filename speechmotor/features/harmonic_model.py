@@ -106,7 +106,7 @@ class HarmonicFit:
 
     def hnr_db(self) -> F32:
         """The ratio of harmonic to noise power, each corrected for the noise that the fit absorbs."""
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):  # no noise reads as the limit
             ratio = self.harmonic_power.sum(axis=1) / self.noise_power - np.float32(self._solver.noise_fitted)
         hnr_db: F32 = 10 * np.log10(np.clip(ratio, *_HNR_RANGE))
         return hnr_db

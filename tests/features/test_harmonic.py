@@ -141,3 +141,9 @@ def test_there_is_no_frame_without_six_voiced_periods():
 def test_wrong_arguments_are_refused(call, message):
     with pytest.raises(UsageError, match=message):
         call()
+
+
+def test_noise_too_faint_to_divide_by_reads_as_the_highest_hnr():
+    periods = np.tile(np.sin(2 * np.pi * np.arange(21) / 21), (1, 8, 1))
+    periods[0, 3, 0] = 1e-19
+    assert fit_periods(periods).hnr_db() == pytest.approx(60)

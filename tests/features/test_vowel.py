@@ -128,6 +128,10 @@ def test_gne_follows_breath_and_not_jitter():
     assert gne(vowel(Voice(jitter_percent=3, shimmer_percent=10), duration_s=1).signal) > 0.95
 
 
+def test_gne_passes_over_segments_with_a_flat_band():
+    assert gne(np.float32(np.arange(16_000) % 32 == 0)) > 0.95
+
+
 def test_gain_and_sample_rate_change_nothing():
     sound = vowel(ORDINARY, Room(rate_hz=48_000)).signal
     values = measured(sound, 48_000)
