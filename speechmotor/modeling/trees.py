@@ -13,6 +13,8 @@ _BINS = 32
 _TILE = 64  # columns whose histograms fit in the fastest cache together
 _COUNT_BITS = 20  # one integer holds a bin's count below, and its sum of residuals above
 _STEPS = 2.0**22  # of the largest residual
+_ANCHOR = 1.5 * 2.0**52  # the floats around it are 1 apart, and so are their bit patterns
+_ANCHOR_BITS = np.float64(_ANCHOR).view(np.int64)
 
 # scikit-learn's defaults, as the paper gives none.
 _ROUNDS, _DEPTH, _LEARNING_RATE = 100, 3, 0.1
@@ -104,6 +106,12 @@ def _count(codes: Codes, rows: Ints, packed: Ints, histograms: Ints) -> None:
 
 
 @kernel
+def _as_float(whole: int) -> float:
+    """Exact within 2^51 of 0. Unlike `float`, this vectorises on processors without AVX-512."""
+    return float(np.int64(whole + _ANCHOR_BITS).view(np.float64) - _ANCHOR)
+
+
+@kernel
 def _best_split(histograms: Ints, rows: int, mean: float) -> tuple[int, int]:
     """The column, and the last bin on the left, that most reduce the squared error; -1 if none does."""
     running = np.empty(_TILE, np.int64)
@@ -118,8 +126,8 @@ def _best_split(histograms: Ints, rows: int, mean: float) -> tuple[int, int]:
             for column in range(len(running)):
                 sums = running[column] + line[column]
                 running[column] = sums
-                count = float(np.int32(sums & ((1 << _COUNT_BITS) - 1)))
-                excess = float(sums >> _COUNT_BITS) - count * mean
+                count = _as_float(sums & ((1 << _COUNT_BITS) - 1))
+                excess = _as_float(sums >> _COUNT_BITS) - count * mean
                 pairs = count * (rows - count)
                 gain, before = excess * excess / pairs, gains[column]
                 better = (pairs > 0) & (gain > before)
