@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.fft import dct
+from scipy.fft import dct, next_fast_len
 
 from speechmotor.dsp.frames import hann_window
 from speechmotor.dsp.spectra import (
@@ -66,3 +66,8 @@ def test_cepstra_are_a_liftered_orthonormal_dct():
     assert_allclose(FRAMES @ cosine_basis(50, 13), expected, atol=1e-5)
     lifter = 1 + 11 * np.sin(np.pi * np.arange(13) / 22)
     assert_allclose(FRAMES @ cosine_basis(50, 13, lifter=22), expected * lifter, atol=1e-4)
+
+
+def test_fft_sizes_agree_with_scipy():
+    lengths = range(1, 5000, 7)
+    assert [fft_size(n) for n in lengths] == [4 * next_fast_len(-(-n // 4), real=True) for n in lengths]
