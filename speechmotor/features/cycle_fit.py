@@ -5,7 +5,7 @@ period. The way that leaves least over wins. Times are in samples.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import soxr
 
 from speechmotor.dsp.compiled import kernel
 from speechmotor.dsp.frames import hann_window
-from speechmotor.features.linear_prediction import cycle_inverse_filter
+from speechmotor.features.linear_prediction import cycle_inverse_filter, filtered
 from speechmotor.schemas.arrays import F32, F64
 
 FEWEST_CYCLES = 24
@@ -66,13 +66,19 @@ class CycleFit:
     @cached_property
     def misfit(self) -> float:
         """The part of the mismatch that is not white noise, which would be as strong in every band."""
-        length = len(self.covariance)
-        turns = np.outer(np.arange(length), np.arange(int(_NOISE_BAND * length / 2))) / length
-        bands = hann_window(length)[:, None] * np.exp(2j * np.pi * turns)
-        found = (np.abs(self.left_over @ bands) ** 2).mean(axis=0)
-        expected = (bands.conj() * (self.covariance @ bands)).real.sum(axis=0)
+        waves = _waves(len(self.covariance))
+        found = ((self.left_over @ waves) ** 2).mean(axis=1).sum(axis=0)
+        expected = (waves * (self.covariance @ waves)).sum(axis=(0, 1))
         white = float(np.quantile(found / expected, 0.25) * self.covariance.trace())
         return max(0.0, self.mismatch - _CHANCE * white)
+
+
+@lru_cache(maxsize=4)
+def _waves(length: int) -> F64:
+    """Cosine and sine x samples x bands, windowed."""
+    angles = 2 * np.pi / length * np.outer(np.arange(length), np.arange(int(_NOISE_BAND * length / 2)))
+    waves: F64 = hann_window(length)[:, None] * np.array([np.cos(angles), np.sin(angles)])
+    return waves
 
 
 def fit_cycles(sound: F32, pulses: F64) -> CycleFit:
@@ -81,10 +87,10 @@ def fit_cycles(sound: F32, pulses: F64) -> CycleFit:
     plain = _View(soxr.resample(sound, 1, _FINE), np.eye(length), np.eye(length))
     starts = _fit(plain, pulses - length / 2).starts
     fits = [_at_best_phase(plain, starts, stretch=stretch) for stretch in (False, True)]
-    filtered = {order: _without_ringing(sound, plain, starts, order, _LOWPASS) for order in _ORDERS}
-    order = min(filtered, key=lambda order: _badness(filtered[order]))
-    best = min(*fits, filtered[order], key=_badness)
-    if best is not filtered[order]:
+    ringing = {order: _without_ringing(sound, plain, starts, order, _LOWPASS) for order in _ORDERS}
+    order = min(ringing, key=lambda order: _badness(ringing[order]))
+    best = min(*fits, ringing[order], key=_badness)
+    if best is not ringing[order]:
         return best
     # A high voice's folds start to open in the cycle before. Emphasis hides that, but lifts noise.
     sharper = _without_ringing(sound, plain, starts, order, _EMPHASISED)
@@ -112,7 +118,7 @@ def _without_ringing(sound: F32, plain: _View, starts: F64, order: int, band: F6
     length, unstretched = len(plain.whitener), np.ones(len(starts))
     mean_cycle = _cut(plain.fine, starts - order, unstretched, order + length)[0].mean(axis=0)
     taps = np.convolve(cycle_inverse_filter(mean_cycle, order), band)
-    fine = soxr.resample(np.convolve(sound, taps.astype(np.float32))[len(band) // 2 :], 1, _FINE)
+    fine = soxr.resample(filtered(np.pad(sound, len(taps) - 1), taps)[len(band) // 2 :], 1, _FINE)
 
     lags = np.arange(length)
     pulse = _cut(fine, starts, unstretched, length)[0].mean(axis=0)

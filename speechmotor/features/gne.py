@@ -5,10 +5,9 @@ Turbulence excites each band on its own. Unlike HNR, this does not depend on the
 """
 
 import numpy as np
-from scipy import fft
 
 from speechmotor.dsp.frames import hann_window
-from speechmotor.features.linear_prediction import inverse_filters
+from speechmotor.features.linear_prediction import filtered, inverse_filters
 from speechmotor.features.spans import covering, mean
 from speechmotor.schemas.arrays import F32
 
@@ -17,6 +16,7 @@ _FLOOR = 1e-7
 _SEGMENT = 4000  # 250 ms, so a bin is 4 Hz
 _BAND_BINS = 250  # 1 kHz
 _BAND_STARTS = np.arange(0, 1001, 62.5).astype(np.int64)  # centres from 500 Hz to 4.5 kHz, 250 Hz apart
+_BAND_BIN_NUMBERS = _BAND_STARTS[:, None] + np.arange(_BAND_BINS)
 _BANDS_APART = 2  # half a band's width: nearer bands share their noise
 _ENVELOPE_POINTS = 1000  # one every 0.25 ms
 _EDGE_POINTS = 20  # the transform joins a segment's ends, and the click is common to all bands
@@ -35,9 +35,10 @@ def _of_segment(sound: F32) -> float:
     if sound.min() == sound.max():
         return np.nan
     (taps,) = inverse_filters(sound, np.zeros(1, np.int64), len(sound), _ORDER, floor=_FLOOR)
-    residual = np.convolve(sound / np.abs(sound).max(), taps, "valid").astype(np.float32)
-    bands = fft.rfft(residual)[_BAND_STARTS[:, None] + np.arange(_BAND_BINS)] * hann_window(_BAND_BINS)
-    envelopes = np.abs(fft.ifft(bands, _ENVELOPE_POINTS))[:, _EDGE_POINTS:-_EDGE_POINTS]
+    residual = filtered(sound / np.abs(sound).max(), taps)
+    bands = np.zeros((len(_BAND_STARTS), _ENVELOPE_POINTS), np.complex64)  # numpy's own padding is slower
+    bands[:, :_BAND_BINS] = np.fft.rfft(residual)[_BAND_BIN_NUMBERS] * hann_window(_BAND_BINS)
+    envelopes = np.abs(np.fft.ifft(bands))[:, _EDGE_POINTS:-_EDGE_POINTS]
     envelopes -= envelopes.mean(axis=1, keepdims=True)
     norms = np.linalg.norm(envelopes, axis=1, keepdims=True)
     if not norms.all():  # a synthetic tone can leave a band's envelope flat

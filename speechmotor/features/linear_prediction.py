@@ -42,6 +42,23 @@ def cycle_inverse_filter(cycle: F64, order: int) -> F64:
     return taps
 
 
+def filtered(sound: F32, taps: F64) -> F32:
+    """The sound through the taps, from where all of them lie inside it. Faster than `np.convolve`."""
+    result = np.empty(len(sound) - len(taps) + 1)
+    _filter(sound.astype(np.float64), taps, result)
+    return result.astype(np.float32)
+
+
+@kernel
+def _filter(sound: F64, taps: F64, result: F64) -> None:
+    for i in range(len(result)):
+        result[i] = 0.0
+    for delay in range(len(taps)):
+        delayed, tap = sound[len(taps) - 1 - delay :], taps[delay]
+        for i in range(len(result)):
+            result[i] += tap * delayed[i]
+
+
 @kernel
 def _fit_frames(
     signal: F64, starts: Ints, open_samples: Ints, taper: F64, floor: float, filters: F64
@@ -91,13 +108,8 @@ def _fit(sound: F64, weights: F64, floor: float, weighted: F64, covariance: F64,
 @kernel
 def _weigh_closed_phase(sound: F64, taps: F64, ahead: int, taper: F64, residual: F64, weights: F64) -> None:
     """Low weights for samples that a large residual, which marks a closure, follows within `ahead`."""
-    count, order = len(weights), len(taps) - 1
-    for i in range(count):
-        residual[i] = 0.0
-    for delay in range(order + 1):
-        delayed, tap = sound[order - delay :], taps[delay]
-        for i in range(count):
-            residual[i] += tap * delayed[i]
+    count = len(weights)
+    _filter(sound, taps, residual)
     coming = total = 0.0
     for i in range(count - 1, -1, -1):
         coming += residual[i] ** 2 - (residual[i + ahead] ** 2 if i + ahead < count else 0.0)
