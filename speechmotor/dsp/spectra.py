@@ -1,6 +1,6 @@
 """Spectra of many frames at once, banks of bands over them, and cepstra.
 
-The transforms are numpy's: they are as fast as scipy's, whose import would add 0.15 s to every command.
+The transforms are numpy's. scipy's are faster at some sizes, but their import adds 0.15 s to each process.
 """
 
 import itertools
