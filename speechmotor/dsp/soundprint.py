@@ -52,11 +52,18 @@ class Soundprint(NamedTuple):
 
     halves: Words  # a word at every place
     keys: Ints  # rows of key and place, for an index to hold
-    probes: Ints  # rows of key and place, to look up in an index
+    tried: NDArray[np.int32]  # rows of key, place and the doubted bits, from which the probes are made
 
     @property
     def words(self) -> Words:
         return self.halves[::2]
+
+    def probes(self) -> Ints:
+        """Rows of key and place, to look up in an index."""
+        variants = self.tried[:, :1].astype(np.int64)
+        for bit in self.tried[:, 2:].T:
+            variants = np.hstack([variants, variants ^ (1 << bit[:, None])])
+        return np.column_stack([variants.ravel(), self.tried[:, 1].repeat(variants.shape[1])])
 
 
 def soundprint(audio: Audio) -> Soundprint:
@@ -75,12 +82,8 @@ def soundprint(audio: Audio) -> Soundprint:
 
     held = _surest(places, np.where(places % 2, -1, sureness), 2 * _KEY_EVERY)
     held = held[places[held] % 2 == 0]
-    tried = _surest(places, sureness, 2)
-    variants = keys[tried, None]
-    for bit in weakest[tried].T:
-        variants = np.hstack([variants, variants ^ (1 << bit[:, None])])
-    probes = np.column_stack([variants.ravel(), places[tried].repeat(variants.shape[1])])
-    return Soundprint(halves, np.column_stack([keys[held], places[held]]), probes)
+    tried = np.column_stack([keys, places, weakest])[_surest(places, sureness, 2)].astype(np.int32)
+    return Soundprint(halves, np.column_stack([keys[held], places[held]]), tried)
 
 
 def is_copy(sound: Soundprint, other: Words, shift: int) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations, groupby, pairwise
+from itertools import chain, combinations, groupby, pairwise
 
 from speechmotor.schemas.annotations import Exclusion
 from speechmotor.schemas.labels import Label, RecordingKey, SessionKey, natural_order
@@ -16,6 +16,7 @@ from speechmotor.schemas.signals import AudioInfo, MotionInfo, Movement, Source
 _NUMBER = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]+)")
 _QUANTITY = re.compile(r"[-_ ]?(mg|k?hz|ma|v|db|[cm]m|[ap]m)(?![a-z])")  # `130Hz` is a setting, not a count
 _YEAR_OR_PADDED = re.compile(r"(00|19|20)[0-9]{2}")
+_LOSSY_WORTH = 0.8  # of a second without loss: codecs pad, so a compressed copy must be clearly the longer
 
 
 def in_order(sessions: Mapping[str, Moment | None]) -> list[list[str]]:
@@ -119,6 +120,10 @@ class Entry:
         return max(part.seconds for part in (self.audio, self.motion) if part)
 
     @property
+    def sound_mark(self) -> str:
+        return self.audio.info.fingerprint if self.audio else ""
+
+    @property
     def fingerprints(self) -> set[str]:
         """What identifies its signals, whatever their files were called."""
         sound = self.audio.info.marks if self.audio else ()
@@ -170,27 +175,48 @@ def counted(catalogs: Sequence[Catalog]) -> list[Catalog]:
     return [replace(catalog, recordings=entries) for catalog, entries in kept if entries]
 
 
-def duplicates(entries: Iterable[Entry]) -> dict[RecordingKey, Entry]:
-    """The recordings that repeat another of their session and task exactly, each with the one that counts.
-
-    An annotated one is preferred. Two that are annotated differently may be two parts of one long take.
-    """
-    alike = defaultdict(list)
+def repeated_tasks(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """The recordings of each task that a session holds more than once."""
+    takes = defaultdict(list)
     for entry in entries:
-        signals = entry.audio and entry.audio.info.fingerprint, entry.motion and entry.motion.sha256
-        if any(signals):
-            alike[entry.label.visit, signals].append(entry)
+        takes[entry.label.visit, own_task(entry.label.task)].append(entry)
+    return [own for own in takes.values() if len(own) > 1]
+
+
+def duplicates(entries: Iterable[Entry], recoded: Iterable[tuple[str, str]]) -> dict[RecordingKey, Entry]:
+    """The recordings that repeat another of their session and task, each with the one that counts.
+
+    `recoded` pairs the marks of sounds that are one take, though one was recoded or cut.
+    """
+    twins = defaultdict(list)
+    for one, other in recoded:
+        twins[one].append(other)
+        twins[other].append(one)
     found = {}
-    for same in (same for same in alike.values() if len(same) > 1):
-        kept: dict[object, Entry] = {}
-        for entry in sorted(same, key=lambda one: (not one.annotations_sha256, len(one.label.task))):
-            task = own_task(entry.label.task)
-            first = kept.setdefault(task, entry)
-            if entry.annotations_sha256:
-                first = kept.setdefault((task, entry.annotations_sha256), entry)
-            if first.label.key != entry.label.key:
+    for takes in repeated_tasks(entries):
+        kept: dict[str, list[Entry]] = defaultdict(list)
+        for entry in sorted(takes, key=_fullest_first):
+            same = (first for first in kept[entry.sound_mark] if _adds_nothing(entry, first))
+            alike = (first for mark in twins[entry.sound_mark] for first in kept[mark])
+            if first := next(chain(same, alike), None):
                 found[entry.label.key] = first
+            else:
+                kept[entry.sound_mark].append(entry)
     return found
+
+
+def _fullest_first(entry: Entry) -> tuple[bool, bool, float, int]:
+    worth = _LOSSY_WORTH if entry.audio and entry.audio.info.lossy else 1.0
+    return not entry.motion, not entry.annotations_sha256, -worth * entry.seconds, len(entry.label.task)
+
+
+def _adds_nothing(entry: Entry, first: Entry) -> bool:
+    """Of two recordings with the very same sound. If annotated differently, they may be parts of one take."""
+    if entry.annotations_sha256 not in (None, first.annotations_sha256):
+        return False
+    if entry.motion:
+        return bool(first.motion and first.motion.sha256 == entry.motion.sha256)
+    return bool(entry.sound_mark)
 
 
 def by_person(catalogs: Sequence[Catalog]) -> dict[str, list[Catalog]]:

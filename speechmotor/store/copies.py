@@ -8,7 +8,7 @@ import json
 import logging
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import combinations, product
 from pathlib import Path
@@ -17,8 +17,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from speechmotor.dsp.soundprint import VERSION, Soundprint, is_copy, soundprint
-from speechmotor.schemas.catalog import Catalog, Entry
+from speechmotor.schemas.catalog import Catalog, Entry, repeated_tasks
 from speechmotor.schemas.errors import StoreError
+from speechmotor.schemas.recording import Recording
 from speechmotor.schemas.signals import Audio
 from speechmotor.store import folder
 from speechmotor.store.folder import Store, as_store_error
@@ -35,6 +36,7 @@ CREATE TABLE IF NOT EXISTS copies (one TEXT, other TEXT, PRIMARY KEY (one, other
 """
 
 Found = TypeVar("Found")
+Pairs = list[tuple[str, str]]  # the marks of each two sounds that are one take
 
 _LOCK = "sounds"  # taken last: its holder waits for no other
 
@@ -68,16 +70,15 @@ class Sounds:
     def marks(self) -> set[str]:
         return {mark for (mark,) in self._run("SELECT mark FROM sounds")}
 
-    def pairs(self) -> list[tuple[str, str]]:
-        """The marks of each two sounds that are one take."""
+    def pairs(self) -> Pairs:
         return self._run("SELECT one, other FROM copies").fetchall()
 
     def copies_of(self, sound: Soundprint) -> set[str]:
+        keys, places = sound.probes().T.tolist()
         hits = self._run(
             "SELECT probe.key, sound, place FROM json_each(?) AS probe JOIN keys ON keys.key = probe.value",
-            (json.dumps(sound.probes[:, 0].tolist()),),
+            (json.dumps(keys),),
         )
-        places = sound.probes[:, 1].tolist()
         votes = Counter((other, places[probe] - place) for probe, other, place in hits)
         found: dict[int, str] = {}
         trials = 0
@@ -148,14 +149,12 @@ def search(store: Store, audio: Audio) -> Search:
 
 
 def add(store: Store, searches: dict[str, Search]) -> dict[str, set[str]]:
-    """Enter sounds by their marks. Gives the copies of each, with any that another writer has brought."""
+    """Enter sounds by their marks. Gives the copies of each, with any that have come since its search."""
 
     def entered(index: Sounds) -> dict[str, set[str]]:
-        copies = {
-            mark: one.marks if one.revision == index.revision else index.copies_of(one.sound)
-            for mark, one in searches.items()
-        }
+        copies = {}
         for mark, one in searches.items():
+            copies[mark] = one.marks if one.revision == index.revision else index.copies_of(one.sound)
             index.add(mark, one.sound, copies[mark] - {mark})
         return copies
 
@@ -169,24 +168,50 @@ def stored_as(store: Store, entry: Entry, marks: Iterable[str]) -> list[Entry]:
         for mark in sorted(marks)
         for catalog in folder.holders(store, mark)
         for other in catalog.recordings
-        if mark_of(other) == mark and not _are_two_channels(entry, other)
+        if other.sound_mark == mark and not _are_two_channels(entry, other)
     ]
 
 
-def among(store: Store, catalogs: Sequence[Catalog]) -> list[tuple[Entry, Entry]]:
-    """Each two recordings of these sessions that are one take. Sounds that the index lacks are entered."""
+def _pairs(store: Store, catalogs: Sequence[Catalog]) -> Pairs:
+    """The sounds of these sessions that the index lacks are entered first."""
 
-    def pairs_in(index: Sounds, *, kept: bool = True) -> list[tuple[str, str]]:
+    def pairs_in(index: Sounds, *, kept: bool = True) -> Pairs:
         known = index.marks()
         for catalog in catalogs:
             _enter(store, index, catalog, known, kept=kept)
         return index.pairs()
 
     try:
-        pairs = _using(store, pairs_in)
+        return _using(store, pairs_in)
     except StoreError:  # a study that cannot be written to is checked all the same
         with opened(None) as index:
-            pairs = pairs_in(index, kept=False)
+            return pairs_in(index, kept=False)
+
+
+def within_stored_tasks(store: Store, entries: Iterable[Entry]) -> Pairs:
+    """The copies among the recordings of each session and task, and maybe others."""
+    tasks = [Catalog(*takes[0].label.visit, tuple(takes)) for takes in repeated_tasks(entries)]
+    return _pairs(store, tasks) if tasks else []
+
+
+def within_loose_tasks(entries: Iterable[Entry], sounds: Mapping[str, Soundprint]) -> Pairs:
+    """The same for files that are in no store, from their `soundprints`."""
+    pairs = []
+    for takes in repeated_tasks(entries):
+        with opened(None) as index:
+            for mark in sorted({entry.sound_mark for entry in takes} - {""}):
+                index.add(mark, sounds[mark], index.copies_of(sounds[mark]))
+            pairs += index.pairs()
+    return pairs
+
+
+def soundprints(recordings: Iterable[Recording]) -> dict[str, Soundprint]:
+    return {one.audio.info.fingerprint: soundprint(one.audio) for one in recordings if one.audio}
+
+
+def among(store: Store, catalogs: Sequence[Catalog]) -> list[tuple[Entry, Entry]]:
+    """Each two recordings of these sessions that are one take."""
+    pairs = _pairs(store, catalogs)
     holders = defaultdict(list)
     for entry in (entry for catalog in catalogs for entry in catalog.recordings):
         for mark in entry.fingerprints - {""}:
@@ -210,10 +235,6 @@ def forget(store: Store, subject: str) -> None:
                     index.drop([mark for mark in index.marks() if not folder.is_registered(store, mark)])
             except Unreadable:
                 _delete(path)
-
-
-def mark_of(entry: Entry) -> str:
-    return entry.audio.info.fingerprint if entry.audio else ""
 
 
 def _are_two_channels(one: Entry, other: Entry) -> bool:
@@ -273,11 +294,11 @@ def _register(store: Store, catalog: Catalog) -> None:
 
 def _enter(store: Store, index: Sounds, catalog: Catalog, known: set[str], *, kept: bool) -> None:
     """Enter the sounds of a stored session that are not `known`. Each session is saved, in case of a kill."""
-    if all(mark_of(entry) in known for entry in catalog.recordings if entry.audio):
+    if all(entry.sound_mark in known for entry in catalog.recordings if entry.audio):
         return
     with store.open(catalog.visit) as session:
         for entry in session.catalog.recordings:
-            if (mark := mark_of(entry)) not in known and (audio := session.recording(entry).audio):
+            if (mark := entry.sound_mark) not in known and (audio := session.recording(entry).audio):
                 sound = soundprint(audio)
                 index.add(mark, sound, index.copies_of(sound))
                 known.add(mark)

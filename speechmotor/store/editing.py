@@ -133,8 +133,8 @@ class SessionEditor:
         if entry == self.entries.get(key):
             return False
         self._refuse_second_write(key)
-        mark, search = copies.mark_of(entry), None
-        if recording.audio and mark not in map(copies.mark_of, self._before.recordings):
+        mark, search = entry.sound_mark, None
+        if recording.audio and mark not in (old.sound_mark for old in self._before.recordings):
             search = copies.search(self._store, recording.audio)  # first, as it restores a lost index
         for fingerprint in entry.fingerprints:
             self._refuse_shared_signal(fingerprint)
@@ -165,7 +165,7 @@ class SessionEditor:
         ]
         entries = [*self.entries.values(), *others]
         same = [entry for entry in entries if marks & entry.fingerprints]
-        if search := self._searches.get(copies.mark_of(self.entries[key])):
+        if search := self._searches.get(self.entries[key].sound_mark):
             same += copies.stored_as(self._store, self.entries[key], search.marks)
         return [entry.label.key for entry in same if entry.label.key != key]
 
@@ -221,7 +221,7 @@ class SessionEditor:
                 for fingerprint in new:
                     self._refuse_shared_signal(fingerprint)
                 for entry in self.entries.values():
-                    self._refuse_copies(entry, alike.get(copies.mark_of(entry), set()))
+                    self._refuse_copies(entry, alike.get(entry.sound_mark, set()))
                 for aid in filter(None, (self._new_plate, self._new_palate)):
                     self._refuse_shared_aid(aid.source.sha256)
             except InputError as error:

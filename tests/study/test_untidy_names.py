@@ -110,13 +110,32 @@ def test_a_copy_of_a_take_counts_once(cli, wav, copy):
     cli("report", "--subject", "P1", "--out", "p.html")
 
 
+@pytest.mark.parametrize("in_one_go", [True, False])
+@pytest.mark.parametrize(("suffix", "kept"), [("mp3", slice(None)), ("wav", slice(8000, None))])
+def test_a_recoded_or_cut_copy_counts_once(cli, tmp_path, suffix, kept, in_one_go):
+    (tmp_path / "in").mkdir()
+    voices = (Voice(f0_hz=f0_hz, jitter_percent=1, shimmer_percent=4) for f0_hz in (110, 180))
+    low, high = (vowel(voice, duration_s=3, seed=110) for voice in voices)
+    soundfile.write("in/vowel.wav", low.signal, low.rate_hz)
+    soundfile.write("in/vowel (2).wav", high.signal, high.rate_hz)
+    if not in_one_go:
+        cli("ingest", "audio", "in", *ONE_VISIT)
+    soundfile.write(f"in/vowel (3).{suffix}", low.signal[kept], low.rate_hz)
+    assert [row["value"] for row in pooled(cli, "in")] == [pytest.approx(145, abs=0.5)]  # not 110 or 133
+    cli("ingest", "audio", "in", *ONE_VISIT)
+    assert "count as one" in cli("export", "measures", "--out", "m").stderr
+    table = pd.read_csv("m/measures.csv").query("measure == 'f0_median'")
+    assert sorted(table.value) == pytest.approx([110, 180], abs=0.5)
+    assert not table.task.str.contains("3").any()
+
+
 def test_one_sound_counts_for_each_task_and_each_annotation(study, wav):
     for task, run in [("vowel", "1"), ("vowel", "2"), ("vowel", "3"), ("mpt", "1")]:
         study.ingest_audio(wav("a.wav"), subject="P1", task=task, run=run)
     mpt, one, two, three = sorted(study._entries(None, None), key=lambda entry: entry.label.key)
-    assert duplicates([mpt, one, two, three]) == {two.label.key: one, three.label.key: one}
+    assert duplicates([mpt, one, two, three], []) == {two.label.key: one, three.label.key: one}
     two, three = replace(two, annotations_sha256="a"), replace(three, annotations_sha256="b")
-    assert duplicates([mpt, one, two, three]) == {one.label.key: two}
+    assert duplicates([mpt, one, two, three], []) == {one.label.key: two}
 
 
 def test_a_model_that_pools_vowels_keeps_their_ranges_apart(cli, tmp_path):

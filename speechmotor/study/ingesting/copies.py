@@ -1,11 +1,12 @@
-"""What a take that is stored twice must not do: leak across a split, or pass for a retest."""
+"""What a take that is stored twice must not do: leak across a split, pass for a retest, or weigh double."""
 
 import logging
 from collections.abc import Sequence
 
-from speechmotor.schemas.catalog import Catalog, by_person, in_time_order
+from speechmotor.schemas.catalog import Catalog, Entry, by_person, duplicates, in_time_order
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.labels import RecordingKey
+from speechmotor.schemas.notes import Note
 from speechmotor.store import copies
 from speechmotor.store.folder import Store
 
@@ -24,6 +25,15 @@ def refuse_copies(store: Store, catalogs: Sequence[Catalog]) -> None:
             f"or cut.{more} That would leak across folds. `speechmotor remove` the subject to whom it does "
             "not belong, or only that recording."
         )
+
+
+def counted_once(entries: Sequence[Entry], recoded: copies.Pairs) -> dict[RecordingKey, Entry]:
+    """The `duplicates` among these recordings, with one notice."""
+    if twice := duplicates(entries, recoded):
+        key, first = next(iter(twice.items()))
+        more = f" {len(twice)} recordings in all are such copies." if len(twice) > 1 else ""
+        logger.warning("%s%s", Note("counted_once", copy=str(key), original=str(first.label.key)), more)
+    return twice
 
 
 def repeated_takes(store: Store, catalogs: Sequence[Catalog]) -> set[RecordingKey]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from speechmotor.dsp.soundprint import Soundprint
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.definitions import CONNECTED
 from speechmotor.features.detection.segments import textgrid_tiers
@@ -40,6 +41,7 @@ from speechmotor.schemas.recording import Annotations, PitchRange, Recording
 from speechmotor.schemas.results.measures import COLUMNS, Assessment, Measured
 from speechmotor.schemas.results.visit import MeasuredVisits
 from speechmotor.schemas.signals import Audio, Source
+from speechmotor.store.copies import soundprints
 from speechmotor.store.merging import about
 from speechmotor.store.session import describe
 from speechmotor.study.destinations import Destinations, Output
@@ -199,19 +201,20 @@ def measure(
     loose = [] if sound else found
     faces = loose_faces(study._workers, loose, rule, video=video, face_model=face_model, overlay=overlay)
     results = study._workers.map(
-        partial(_measure, settings, read, frames, marks, sound),
+        partial(_measure, settings, read, frames, marks, sound, is_visit=is_visit),
         [(file, faces.get(file.path)) for file in found],
         [(100 if listen else 10) * file_cost_s(file) for file in found],
         "Measuring",
         worker_gb=worker_gb(settings),
     )
     done = {str(file.path): r for file, r in zip(found, results, strict=True) if not isinstance(r, str)}
-    assessments = {file: assessment for file, (_, assessment) in done.items()}
+    assessments = {file: assessment for file, (_, assessment, _) in done.items()}
     refusals = (*refused, *(result for result in results if isinstance(result, str)))
     measured = Measured(assessments, refusals, task or "")
     if is_visit:
-        labels = {file: entry.label for file, (entry, _) in done.items()}
-        reports = tuple(visit_reports([*done.values()], comparison))
+        labels = {file: entry.label for file, (entry, _, _) in done.items()}
+        sounds = {mark: one for _, _, own in done.values() for mark, one in own.items()}
+        reports = tuple(visit_reports([one[:2] for one in done.values()], sounds, comparison))
         measured = MeasuredVisits(assessments, refusals, task or "", labels, reports)
         if page and reports:
             from speechmotor.report.html.pages import write_visit
@@ -308,8 +311,10 @@ def _measure(
     marks: Output | None,
     sound: Audio | None,
     job: tuple[NamedFile, FaceTracks | None],
-) -> tuple[Entry, Assessment] | str:
-    """A file's measures, or the reason why it has none."""
+    *,
+    is_visit: bool,
+) -> tuple[Entry, Assessment, dict[str, Soundprint]] | str:
+    """A file's measures, with a visit's soundprint, or the reason why it has none."""
     file, face = job
     try:
         recording = Recording(file.label, sound) if sound else read(file, face)
@@ -336,7 +341,7 @@ def _measure(
     if marks:
         with marks.writing() as path:
             write_textgrid(path, tiers_of(), recording.seconds)
-    return describe(recording), assessment
+    return describe(recording), assessment, soundprints([recording] * is_visit)
 
 
 def _tiers(analysis: Analysis) -> Annotations:

@@ -1,9 +1,10 @@
 """Loose files as visits: which of them belong together, their pooled values, and the page on one."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from speechmotor.dsp.soundprint import Soundprint
 from speechmotor.features.measures.meanings import MEANINGS, SUBSYSTEMS
 from speechmotor.features.measures.published import lines_for
 from speechmotor.ingest.naming.sessions import by_session, told_apart, unasked_merges
@@ -14,6 +15,7 @@ from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.measures import Assessment
 from speechmotor.schemas.results.sessions import SessionSummary
 from speechmotor.schemas.results.visit import Shown, VisitReport
+from speechmotor.store.copies import within_loose_tasks
 from speechmotor.store.merging import about
 from speechmotor.study.problems import spans_left_out
 from speechmotor.study.questions.reference import Comparison
@@ -37,9 +39,10 @@ def _numbered(files: Sequence[NamedFile]) -> Iterator[NamedFile]:
 
 
 def visit_reports(
-    recordings: Sequence[tuple[Entry, Assessment]], comparison: Comparison
+    recordings: Sequence[tuple[Entry, Assessment]], sounds: Mapping[str, Soundprint], comparison: Comparison
 ) -> Iterator[VisitReport]:
-    twice = duplicates(entry for entry, _ in recordings)
+    entries = [entry for entry, _ in recordings]
+    twice = duplicates(entries, within_loose_tasks(entries, sounds))
     copies, left_out = defaultdict(list), defaultdict(list)
     for entry, assessment in recordings:
         if first := twice.get(entry.label.key):

@@ -15,7 +15,7 @@ from speechmotor.ingest.sheets import Table, path_of
 from speechmotor.modeling.cohort import Covariates, Target
 from speechmotor.modeling.recipes import Recipe
 from speechmotor.modeling.target import coding_notes, covariates_of, refuse_twin_ids, target_of
-from speechmotor.schemas.catalog import Catalog, Entry, duplicates
+from speechmotor.schemas.catalog import Catalog, Entry
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.features import ELSEWHERE, INTELLIGIBILITY, SINGLE_CHANGES, FeatureTable
 from speechmotor.schemas.labels import SessionKey
@@ -24,10 +24,11 @@ from speechmotor.schemas.notes import Note
 from speechmotor.schemas.recording import PitchRange
 from speechmotor.schemas.scores import Codebook, Codes, Column, Ranges, column_name
 from speechmotor.stats.where import require_matching
+from speechmotor.store.copies import within_stored_tasks
 from speechmotor.store.documents import load_scores
 from speechmotor.store.folder import Store
 from speechmotor.study.extraction import Extracted, Request, extract_all
-from speechmotor.study.ingesting.copies import refuse_copies
+from speechmotor.study.ingesting.copies import counted_once, refuse_copies
 from speechmotor.study.ingesting.scores import scores_by_session
 from speechmotor.study.models.same_voices import sound_alikes
 from speechmotor.study.models.speech import changed_tables, left_out, model_request, model_table, unusable
@@ -141,7 +142,7 @@ def gather(
     if not sets:
         raise InputError(f"Recipe `{recipe.name}` needs sound, and there is none among these inputs.")
     request = model_request(sets, settings, by_phrase=recipe.by_phrase)
-    twice = duplicates(entries)
+    twice = counted_once(entries, within_stored_tasks(store, entries))
     entries = [entry for entry in entries if signals & _signals_of(entry) and entry.label.key not in twice]
     extracted = extract_all(store, study._workers, entries, request)
     for done in extracted:

@@ -46,7 +46,7 @@ def met_by_recording(
     with opened(None) as index:
         for mark, (start, end) in enumerate(pairwise(arrays["sound_edges"])):
             words, keys = arrays["sound_words"][start[0] : end[0]], arrays["sound_keys"][start[1] : end[1]]
-            index.add(str(mark), Soundprint(np.repeat(words, 2), keys, keys[:0]), ())
+            index.add(str(mark), Soundprint(np.repeat(words, 2), keys, np.zeros((0, 2), np.int32)), ())
         others = [
             entry for entry in entries if entry.label.subject not in met and entry.label.subject not in named
         ]

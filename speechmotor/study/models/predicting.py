@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from speechmotor.dsp.soundprint import Soundprint
 from speechmotor.ingest.audio import AUDIO_SUFFIXES
 from speechmotor.ingest.naming.sessions import UNNAMED, by_session, told_apart, unasked_merges
 from speechmotor.ingest.sheets import Table
 from speechmotor.modeling import prediction as fitted
 from speechmotor.modeling.comparison import slot_name
 from speechmotor.modeling.stand_ins import as_the_model_names_it
-from speechmotor.schemas.catalog import Entry, duplicates
+from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.findings.face import FaceTracks
 from speechmotor.schemas.labels import NamedFile, SessionKey
@@ -25,6 +26,7 @@ from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.evaluation import Prediction
 from speechmotor.schemas.results.models import Layout, Predictions, Trained
 from speechmotor.schemas.scores import Column
+from speechmotor.store import copies
 from speechmotor.store.documents import load_model
 from speechmotor.store.folder import Store
 from speechmotor.store.merging import about
@@ -32,6 +34,7 @@ from speechmotor.store.session import describe
 from speechmotor.study.destinations import Destinations
 from speechmotor.study.extraction import Extracted, Request, compute, extract
 from speechmotor.study.faces import loose_faces
+from speechmotor.study.ingesting.copies import counted_once
 from speechmotor.study.ingesting.filmed import filmed_recording, filmed_visit
 from speechmotor.study.ingesting.recordings import file_cost_s, load_audio, load_visit
 from speechmotor.study.ingesting.scores import scores_by_session
@@ -159,6 +162,7 @@ class Predictor:
             [replace(done.get(key) or Extracted(entry, {}), entry=entry) for key, entry in serving.items()],
             [],
             scores_by_session(store, store.catalogs()) if self._comparison.reference else {},
+            copies.within_stored_tasks(store, entries),
         )
 
     def loose(
@@ -187,21 +191,28 @@ class Predictor:
             "Computing features",
             worker_gb=worker_gb(self._request.settings),
         )
-        extracted = [*_numbered([done for result in results if isinstance(result, list) for done in result])]
+        read = [result for result in results if not isinstance(result, str)]
+        extracted = [*_numbered([done for parts, _ in read for done in parts])]
+        sounds = {mark: sound for _, own in read for mark, sound in own.items()}
         labels = (done.entry.label for done in extracted)
         for task in dict.fromkeys(label.task for label in labels if not slot_name(layout, label)):
             tasks = ", ".join(f"`{slot.name}`" for slot in layout.slots)
             logger.warning("The model has no use for task `%s`. It knows its tasks as %s.", task, tasks)
         return self._predictions(
-            extracted, [*refusals, *(result for result in results if isinstance(result, str))], {}
+            extracted,
+            [*refusals, *(result for result in results if isinstance(result, str))],
+            {},
+            copies.within_loose_tasks((done.entry for done in extracted), sounds),
         )
 
     def _predictions(
-        self, extracted: Sequence[Extracted], refusals: list[str], scores: Mapping[str, Column]
+        self,
+        extracted: Sequence[Extracted],
+        refusals: list[str],
+        scores: Mapping[str, Column],
+        recoded: copies.Pairs,
     ) -> Predictions:
-        twice = duplicates(done.entry for done in extracted)
-        for key, first in twice.items():
-            logger.warning("%s", Note("counted_once", copy=str(key), original=str(first.label.key)))
+        twice = counted_once([done.entry for done in extracted], recoded)
         extracted = [done for done in extracted if done.entry.label.key not in twice]
         sessions = by_visit(extracted)
         self._comparison.require_one_person({key.subject for key in sessions})
@@ -286,8 +297,8 @@ def _request(path: Path, trained: Trained, encoder: str | None, listen: Listen) 
 
 def _extract_file(
     layout: Layout, request: Request, channel: int | None, job: tuple[NamedFile, FaceTracks | None]
-) -> list[Extracted] | str:
-    """The features of a file or of each task in it, or the reason why it has none."""
+) -> tuple[list[Extracted], dict[str, Soundprint]] | str:
+    """The features and soundprints of a file or of each task in it, or the reason why it has none."""
     file, face = job
     try:
         if is_whole_visit(file.label):
@@ -302,6 +313,6 @@ def _extract_file(
             entry = as_the_model_names_it(layout, describe(recording))
             names = request.names_for(recording) if slot_name(layout, entry.label) else []
             extracted.append(Extracted(entry, dict(compute(recording, names, request))))
-        return extracted
+        return extracted, copies.soundprints(parts)
     except InputError as error:
         return about(file.path, error)

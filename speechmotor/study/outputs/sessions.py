@@ -2,11 +2,11 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from speechmotor.features.definitions import definition_of
-from speechmotor.schemas.catalog import Catalog, Entry, by_person, duplicates, in_time_order
+from speechmotor.schemas.catalog import Catalog, Entry, by_person, in_time_order
 from speechmotor.schemas.features import FeatureSettings
 from speechmotor.schemas.labels import RecordingKey, SessionKey
 from speechmotor.schemas.moments import days_between, earliest
@@ -16,9 +16,10 @@ from speechmotor.schemas.recording import PitchRange
 from speechmotor.schemas.results.evaluation import Prediction
 from speechmotor.schemas.results.measures import Assessment, Measure
 from speechmotor.schemas.results.sessions import SessionSummary
-from speechmotor.store import cache
+from speechmotor.store import cache, copies
 from speechmotor.store.folder import Store
 from speechmotor.study.extraction import ASSESSMENT, Request, as_checked, current, extract
+from speechmotor.study.ingesting.copies import counted_once
 from speechmotor.study.ingesting.scores import scores_by_session
 from speechmotor.study.models.predicting import Predictor
 from speechmotor.study.options import feature_settings
@@ -52,9 +53,10 @@ def summarise_sessions(
     settings = feature_settings(listen=listen, pitch_range=pitch_range)
     assessed, spellings = _assess(store, workers, entries, settings), spellings_of(entries)
     _tell_joined_tasks({entry.label.task: spellings[entry.label.task] for entry in entries})
-    for key in duplicates(entries):  # still listed, with no values of its own
-        if isinstance(twice := assessed[key], Assessment):
-            assessed[key] = Assessment((), twice.quality)
+    twice = counted_once(entries, copies.within_stored_tasks(store, entries))
+    for key in twice:  # still listed, with no values of its own
+        if isinstance(copy := assessed[key], Assessment):
+            assessed[key] = Assessment((), copy.quality)
     scores = scores_by_session(store, catalogs)
     predictions: dict[SessionKey, Prediction] = {}
     if predictor:
@@ -67,7 +69,7 @@ def summarise_sessions(
             visit = summary_of(
                 [(as_checked(store, entry), assessed[entry.label.key]) for entry in catalog.recordings],
                 spellings,
-                across_runs=tuple(_across_runs(store, catalog, spellings)),
+                across_runs=tuple(_across_runs(store, catalog, spellings, twice)),
                 prediction=predictions.get(catalog.visit),
             )
             visits.append(
@@ -113,10 +115,10 @@ def _assess(
 
 
 def _across_runs(
-    store: Store, catalog: Catalog, spellings: Mapping[str, str]
+    store: Store, catalog: Catalog, spellings: Mapping[str, str], twice: Collection[RecordingKey]
 ) -> Iterator[tuple[str, Measure]]:
     """The spatiotemporal index of each utterance that has enough runs. `trial` counts a task's utterances."""
-    utterances, twice = defaultdict(list), duplicates(catalog.recordings)
+    utterances = defaultdict(list)
     for entry in catalog.recordings:
         if entry.motion and entry.label.kind in ("phrase", "reading", None) and entry.label.key not in twice:
             words = " ".join((entry.label.text or "").casefold().split())
