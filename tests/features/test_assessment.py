@@ -19,7 +19,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.clinical import extract
 from speechmotor.features.definitions import DEFINITIONS
 from speechmotor.features.detection.segments import segments
-from speechmotor.features.detection.tiers import word_count
+from speechmotor.features.detection.tiers import syllables_of, word_count
 from speechmotor.features.dictionary import dictionary, methods_paragraph, methods_references, page
 from speechmotor.features.measures import assess
 from speechmotor.features.measures.contours import contours
@@ -106,6 +106,32 @@ def test_speaking_rate_needs_a_text_that_fits():
     }
     assert rate["12"] == rate[SHORT_TEXT]
     assert [rate[text].verdict for text in (None, "12", "300")] == ["withheld", "ok", "doubtful"]
+
+
+@pytest.mark.parametrize(("read", "given", "verdict"), [(4, 4, "ok"), (2, 4, "doubtful"), (8, 4, "doubtful")])
+def test_half_a_passage_or_two_readings_give_no_trusted_rate(read, given, verdict):
+    said = speech(room=ROOM, text=" ".join([SHORT_TEXT] * read))
+    rate = measured(said.signal, "reading", text=" ".join([SHORT_TEXT] * given))["speaking_rate"]
+    assert rate.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("text", "syllables"),
+    [
+        ("My mama makes lemon muffins.", 8),
+        ("Einst stritten sich Nordwind und Sonne", 9),
+        ("El viento norte y el sol porfiaban", 11),
+        ("La bise et le soleil se disputaient", 10),
+        ("Однажды северный ветер", 8),
+    ],
+)
+def test_spelling_gives_the_syllables_closely(text, syllables):
+    fewest, most = syllables_of(text)
+    assert syllables - 1 <= fewest <= syllables <= most <= syllables + 1
+
+
+def test_words_without_known_vowels_have_one_to_three_syllables():
+    assert syllables_of("12 words") == (12, 36) and syllables_of("북풍과 태양이") == (2, 6)
 
 
 def test_trials_that_share_out_the_text_are_timed_by_their_labels():

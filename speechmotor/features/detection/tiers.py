@@ -1,6 +1,7 @@
 """What the user has said about a recording: its kind of task, its text, and which tier marks what."""
 
 import re
+import unicodedata
 
 from speechmotor.features.analysis import Analysis
 from speechmotor.schemas.errors import InputError
@@ -10,6 +11,11 @@ from speechmotor.schemas.recording import Interval, Role, is_pitch_range, misfit
 
 _SHORTEST_WINDOW_S = 1.0
 _COUNT = re.compile(r"\s*(\d{1,9})([.,]0+)?(\s*words?)?\s*", re.IGNORECASE)
+_VOWELS = re.compile(
+    "[aeiouyæøœ\\u0131\\u0430\\u0435\\u0438\\u043e\\u0443ыэюя\\u0456є]+"
+)  # Latin and Cyrillic, without accents
+_MUTE_ENDING = re.compile("[^aeiouy]e[sd]?$")  # in English and French
+_SYLLABLES_A_WORD = (1, 3)  # on average, where spelling does not tell
 
 
 def kind(analysis: Analysis) -> Kind | None:
@@ -26,7 +32,23 @@ def word_count(text: str) -> int:
     """The words of a text. A number alone, also as a spreadsheet saves it, is their count."""
     if stated := _COUNT.fullmatch(text):
         return int(stated[1])
-    return sum(any(map(str.isalnum, word)) for word in re.split(r"\s+|--+|[\u2013\u2014]", text))
+    return len(_words(text))
+
+
+def syllables_of(text: str) -> tuple[int, int]:
+    """The fewest and the most that its spelling suggests, in whatever language."""
+    fewest = most = 0
+    unspelled = word_count(text)
+    for word in _words(text) if not is_word_count(text) else ():
+        letters = "".join(filter(str.isalpha, unicodedata.normalize("NFD", word.casefold())))
+        if vowels := len(_VOWELS.findall(letters)):
+            fewest += max(vowels - bool(_MUTE_ENDING.search(letters)), 1)
+            most, unspelled = most + vowels, unspelled - 1
+    return fewest + unspelled * _SYLLABLES_A_WORD[0], most + unspelled * _SYLLABLES_A_WORD[1]
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.split(r"\s+|--+|[\u2013\u2014]", text) if any(map(str.isalnum, word))]
 
 
 def annotated(analysis: Analysis, role: Role) -> tuple[Interval, ...]:

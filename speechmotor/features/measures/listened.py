@@ -180,7 +180,8 @@ def _of_part_read(rate: Measure, analysis: Analysis, conditions: Conditions) -> 
     listening = analysis.shared(listened)[rate.trial - 1].listening
     counts, score = tally(listening), measures(listening)["asr_reading_rate"]
     departs = counts.skipped or counts.read < counts.words or counts.extra >= BREAK_WORDS
-    if listening.other_text or (listening.followed and counts.read and (departs or listening.readings > 1)):
+    is_unsure = listening.readings > 1 or rate.reason.code == "text_mismatch"  # by its syllables alone
+    if listening.other_text or (listening.followed and counts.read and (departs or is_unsure)):
         return judged(rate.trial, rate.measure, Flagged(score.value, score.reason), conditions)
     if counts.read and score.reason and rate.value is not None:
         own = [word for word in listening.words if word.status != "extra"]

@@ -14,7 +14,7 @@ from speechmotor.features.detection.ddk import closure_depth_db
 from speechmotor.features.detection.levels import STEP_S, frames_of, levels, to_frames
 from speechmotor.features.detection.segments import PAUSE_S, Trial, trials
 from speechmotor.features.detection.syllables import peak_levels_db, voice_onset_s
-from speechmotor.features.detection.tiers import word_count
+from speechmotor.features.detection.tiers import syllables_of, word_count
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
 from speechmotor.features.timebase import mean
 from speechmotor.features.verdicts import Flagged, Values, withheld
@@ -28,6 +28,8 @@ from speechmotor.schemas.recording import Interval
 _FEWEST_FRAMES = 10
 _MODULATION_WINDOW = to_frames(2.0)
 _UNSPACED_SCRIPTS = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, Japanese, Chinese
+_MERGED = 0.72  # of a text's syllables are heard in quick speech, where 0.85 is usual
+_HALTING = 1.2  # times as many are heard where a speaker breaks and restarts words
 
 FEWEST_SYLLABLES = 6
 CLEAR_CLOSURE_DB = 6.0
@@ -88,11 +90,15 @@ def _speaking_rate(analysis: Analysis, trial: Trial, duration_s: float) -> float
     if not (words := word_count(text)):
         return withheld(Note("text_empty"))
     rate = 60 * words / duration_s
-    # Careful speech has 1 to 3 syllables a word. Well outside that, something else was said.
-    if not 0.6 * words - 2 <= len(trial.syllables) <= 4 * words + 4:
+    if not _fits(len(trial.syllables), *syllables_of(text)):
         reason = Note("text_mismatch", syllables=len(trial.syllables), words=words)
         return withheld(reason) if repeats else Flagged(rate, reason)
     return Flagged(rate, Note("text_repeated")) if repeats else rate
+
+
+def _fits(heard: int, fewest: int, most: int) -> bool:
+    """Whether one whole reading gives so many syllables. The chance error of a count grows as its root."""
+    return bool(_MERGED * fewest - 0.6 * fewest**0.5 <= heard <= _HALTING * most + 2 * most**0.5)
 
 
 def _length_cv(syllables: Sequence[Interval]) -> float:
