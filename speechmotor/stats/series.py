@@ -25,11 +25,11 @@ class Series:
 
     outcome: Outcome
     levels: tuple[str, ...]
-    adjusted_for: tuple[str, ...]
     level: Ints  # of each person
     person: Ints  # of each session, as are the rest
     visit: Ints  # the same for a person's sessions of one day; rises with person and time
     months: F64
+    adjusted_for: tuple[str, ...]
     covariates: F64
     values: F64
     doubtful: Mask

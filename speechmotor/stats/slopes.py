@@ -10,7 +10,7 @@ from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.slopes import DIFFERENCE, EVERYONE, Course, GroupSlope, Slopes
 from speechmotor.schemas.results.statistics import ALPHA, MONTH_DAYS
-from speechmotor.schemas.scores import condition_in
+from speechmotor.schemas.scores import condition_in, covariate_of
 from speechmotor.stats.design import (
     Design,
     confounders,
@@ -55,8 +55,8 @@ def fit_slopes(
     by
         The field that names the arms. A difference is the later arm's slope less the earlier's.
     adjust
-        Fields to adjust for. One that changes between visits, such as the device, shifts the level. A
-        fixed one, such as sex or the age at the first session, shifts the slope too.
+        Fields to adjust for. One that changes between visits shifts the level. A fixed one, such as sex
+        or the age at the first session, shifts the slope too. A change of device always shifts the level.
     measures
         The outcomes, as for `SessionTable.select`. Clinical scales are always shown beside them.
     slowing
@@ -90,7 +90,7 @@ def fit_slopes(
             raise InputError(
                 f"`{by}` has a level `{DIFFERENCE}`, which names a row of the result. Rename it."
             )
-    notes += [*design.notes, *confounders(design), *unequal_visits(design, level), *_device_changes(design)]
+    notes += [*design.notes, *confounders(design), *unequal_visits(design, level)]
     days, person = design.table.days, design.person
     months = (days - days[first_sessions(person, days)][person]) / MONTH_DAYS
     spans = months[first_sessions(person, -days)]
@@ -101,17 +101,23 @@ def fit_slopes(
         raise InputError(
             "Nobody was recorded on two days, so there is no change per month. Add later visits."
         )
-    shared = (
-        tuple(design.by.levels),
-        design.adjusted_for,
-        level,
-        person,
-        visit.ravel(),
-        months,
-        design.covariates,
-    )
+    steps = _equipment_steps(design)
+    notes += [
+        Note("devices_changed", column=name, people=len(np.unique(person[own.any(axis=1)])))
+        for name, own in steps.items()
+    ]
+    shared = (tuple(design.by.levels), level, person, visit.ravel(), months)
+    of_scores = design.adjusted_for, design.covariates
+    of_measures = (*design.adjusted_for, *steps), np.hstack([design.covariates, *steps.values()])
     work = [
-        Series(outcome, *shared, values, doubtful & np.isfinite(values), keep_doubtful)
+        Series(
+            outcome,
+            *shared,
+            *(of_scores if outcome.is_score else of_measures),
+            values,
+            doubtful & np.isfinite(values),
+            keep_doubtful,
+        )
         for outcome, values, doubtful in zip(
             table.outcomes, design.table.values.T, design.table.doubtful.T, strict=True
         )
@@ -173,13 +179,31 @@ def _require_one_condition(design: Design, visit: Ints) -> None:
             )
 
 
-def _device_changes(design: Design) -> Iterable[Note]:
-    """The step between two devices looks like change."""
-    for field in design.table.fields_of("device"):
-        pairs = np.unique(np.column_stack([design.person, field.codes])[field.known], axis=0)
-        if people := int(np.sum(np.bincount(pairs[:, 0]) > 1)):
-            adjusted = field.name in design.adjusted_for
-            yield Note("devices_changed", column=field.name, people=people, adjusted=adjusted)
+def _equipment_steps(design: Design) -> dict[str, F64]:
+    """Regressors for changes of device and codec since a person's first session, which look like decline.
+
+    A session whose device is not named is taken to have the one before, or else the one after.
+    """
+    table, steps = design.table, {}
+    order = np.lexsort([table.days, design.person])
+    for name in table.fields:
+        if (covariate_of(name) == "device" or name == "codec") and name not in (
+            design.by.name,
+            *design.adjusted_for,
+        ):
+            field = table.field(name)
+            step = np.zeros((len(order), len(field.levels)))
+            first, latest = dict[int, int](), dict[int, int]()
+            for row, who, code in zip(order, design.person[order], field.codes[order], strict=True):
+                if code >= 0:
+                    first.setdefault(who, code)
+                    latest[who] = code
+                if who in first:
+                    step[row, latest[who]] += 1
+                    step[row, first[who]] -= 1
+            if step.any():
+                steps[name] = step[:, step.any(axis=0)]
+    return steps
 
 
 def _far_dates(spans_months: F64, subjects: Sequence[str]) -> Iterable[Note]:

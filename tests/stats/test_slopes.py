@@ -116,7 +116,26 @@ def test_a_new_device_is_named_and_adjusted_for_but_ageing_stays_in_the_slope():
     values = -1.2 * age + 5 * is_new + rng.normal(0, 0.3, 240)
     table = table_of(person, values, 365.28 * year, age=age, device=np.where(is_new, "new", "old"))
     assert codes(fit_slopes(table)) == ["devices_changed"]
-    assert fit_slopes(table, adjust=["age", "device"]).rows[0].per_month == approx(-0.1, abs=0.01)
+    for adjust in ([], ["age"], ["age", "device"]):
+        assert fit_slopes(table, adjust=adjust).rows[0].per_month == approx(-0.1, abs=0.01)
+
+
+@pytest.mark.parametrize("column", ["device", "codec"])
+def test_own_phones_that_are_replaced_and_not_always_named_leave_the_slope_alone(column):
+    rng = np.random.default_rng(6)
+    person, month = (grid.ravel() for grid in np.mgrid[:40, :6])
+    is_new = (person < 15) & (month > 2)
+    phones = np.where(month == 5, "", np.char.add(person.astype(str), np.where(is_new, "b", "a")))
+    values = -0.5 * month + rng.normal(4, 2, 40)[person] * is_new + rng.normal(0, 0.3, 240)
+    row = fit_slopes(table_of(person, values, 30.44 * month, **{column: phones})).rows[0]
+    assert (row.per_month, row.visits) == (approx(-0.5, abs=0.03), 240)
+
+
+def test_no_slope_where_everyone_changed_device_between_two_visits():
+    person, month = (grid.ravel() for grid in np.mgrid[:20, :2])
+    values = np.random.default_rng(7).normal(month)
+    row = fit_slopes(table_of(person, values, 30.44 * month, device=np.where(month, "new", "old"))).rows[0]
+    assert (row.per_month, row.notes[0].code) == (None, "inseparable")
 
 
 def test_a_faster_decline_that_is_only_age_vanishes_when_adjusted():

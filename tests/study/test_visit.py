@@ -74,7 +74,7 @@ def controls(tmp_path_factory):
         write(folder / f"files/qux{number}/vowel_a.wav", vowel(voice, duration_s=1.2, seed=number))
         rows.append({"subject": f"qux{number}", "group": group, "age": 45 + number % 24, "sex": sex})
     study = Study(folder / "study", jobs=1)
-    study.ingest_audio(folder / "files", pattern="{subject}/{task}.*")
+    study.ingest_audio(folder / "files", pattern="{subject}/{task}.*", device="Booth")
     pd.DataFrame(rows).assign(grade=rng.normal(size=32)).to_csv(folder / "scores.csv", index=False)
     study.ingest_scores(folder / "scores.csv")
     study.reference(where="group == control", out=folder / "reference.json")
@@ -190,6 +190,15 @@ def test_ranges_come_from_the_controls_of_that_sex(controls):
     assert placed(folder, reference, sex="F").notes[0].code == "age_needed"
     assert placed(folder, reference, age=90, sex="F").low is None
     assert "qux" not in reference.read_text()
+
+
+@pytest.mark.parametrize(("device", "is_placed"), [(None, True), ("booth", True), ("a phone", False)])
+def test_what_the_microphone_moves_is_not_placed_among_another_devices_controls(controls, device, is_placed):
+    _, folder = controls
+    person = {"reference": folder / "reference.json", "age": 55, "sex": "F", "device": device}
+    found = values(measure(folder / "files/qux1/vowel_a.wav", task="a", **person))
+    assert found["a", "f0_median"].norm.position == "within"
+    assert bool(found["a", "h1_h2"].norm.position) == is_placed
 
 
 def test_a_corrected_measure_is_not_compared(controls, monkeypatch):

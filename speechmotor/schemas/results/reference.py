@@ -64,4 +64,5 @@ class Reference(Result, rows="ranges"):
     ranges: tuple[ReferenceRange, ...]
     notes: tuple[Note, ...] = ()
     versions: dict[str, int] = field(default_factory=dict)  # of the groups of measures, when it was made
+    device: str | None = None  # where all the controls were recorded on one
     format: int = 1

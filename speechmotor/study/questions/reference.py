@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from speechmotor.study.api import Study
 
 _EVERYONE = "all"
+_OF_THE_MICROPHONE = ("h1_h2", "hnr", "f1", "f1_range", "f2_range")  # another one often moves these
 
 
 def reference(
@@ -80,7 +81,10 @@ def reference(
     built = build_reference(table, adjust=adjusted, measures=names(measures) or None, versions=versions)
     origins = {each[:2]: each.movement for each in table.outcomes}
     sourced = (dataclasses.replace(one, movement=origins[one.task, one.measure]) for one in built.ranges)
-    built = dataclasses.replace(built, ranges=tuple(sourced))
+    devices = [name for field in table.fields_of("device") for name in field.levels]
+    built = dataclasses.replace(
+        built, ranges=tuple(sourced), device=devices[0] if len(devices) == 1 else None
+    )
     if output:
         with output.writing() as path:
             save_reference(path, built)
@@ -120,9 +124,17 @@ class Comparison:
         scores = {covariate_of(name): value for name, value in visit.scores.items()}
         age = self.age or (years if isinstance(years := scores.get("age"), float) else None)
         sex = self.sex or text_of(scores.get("sex"))
-        origins = visit.movement
+        origins, known = visit.movement, (self.reference.device or "").casefold()
+        elsewhere = {
+            take.task for take in visit.takes if known and (take.device or known).casefold() != known
+        }
         placed = (
-            replace(one, norm=_placed(self.reference, one, age, sex, origins.get(one.task)))
+            replace(
+                one,
+                norm=Placement(notes=(Note("range_of_other_device", device=self.reference.device),))
+                if one.task in elsewhere and one.measure in _OF_THE_MICROPHONE
+                else _placed(self.reference, one, age, sex, origins.get(one.task)),
+            )
             for one in visit.summaries
         )
         return replace(visit, summaries=tuple(placed))
