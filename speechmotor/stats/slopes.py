@@ -107,13 +107,13 @@ def fit_slopes(
         for name, own in steps.items()
     ]
     shared = (tuple(design.by.levels), level, person, visit.ravel(), months)
-    of_scores = design.adjusted_for, design.covariates
-    of_measures = (*design.adjusted_for, *steps), np.hstack([design.covariates, *steps.values()])
+    with_steps = np.hstack([design.covariates, *steps.values()])
     work = [
         Series(
             outcome,
             *shared,
-            *(of_scores if outcome.is_score else of_measures),
+            design.adjusted_for if outcome.is_score else (*design.adjusted_for, *steps),
+            design.covariates if outcome.is_score else with_steps,
             values,
             doubtful & np.isfinite(values),
             keep_doubtful,
