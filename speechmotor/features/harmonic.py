@@ -12,6 +12,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.harmonic_model import BASES, HarmonicFit, fit_periods
 from speechmotor.features.pitch import FRAME_STEP_S, checked_signal, pitch, track_pitch
 from speechmotor.features.pitch.candidates import HOP
+from speechmotor.features.pitch.rumble import without_rumble
 from speechmotor.schemas.arrays import F32, F64, Ints
 from speechmotor.schemas.errors import UsageError
 
@@ -175,7 +176,7 @@ class HarmonicFrame:
 
 def harmonics(analysis: Analysis) -> HarmonicContours:
     """The recording's contours. Get them with `analysis.shared(harmonics)`."""
-    return harmonic_contours(analysis.signal, analysis.shared(pitch).f0_hz)
+    return harmonic_contours(analysis.shared(without_rumble), analysis.shared(pitch).f0_hz)
 
 
 def harmonic_contours(signal: F32, f0_hz: F32 | None = None, *, periods: int = PERIODS) -> HarmonicContours:

@@ -125,3 +125,13 @@ def test_a_real_aphonic_speaker_keeps_the_measures_of_timing(measured, data):
     rows = measured(signal, "reading")
     assert rows["f0_median"]["verdict"] == rows["jitter_local"]["verdict"] == "withheld"
     assert rows["pause_percent"]["value"] is not None
+
+
+@pytest.mark.parametrize("f0_hz", [112, 220])
+def test_rumble_under_the_voice_leaves_hnr_and_shimmer_right(measured, f0_hz):
+    voice = Voice(f0_hz=f0_hz, jitter_percent=0.2, shimmer_percent=1, hnr_db=30, noise="breath")
+    signal = vowel(voice, Room(snr_db=55, lead_s=1, trail_s=0.5), duration_s=2, drift_semitones=0.6).signal
+    clean = measured(signal, "vowel")
+    rumbling = measured(degrade.noisy(signal, RATE, snr_db=18, slope_db=-24), "vowel")
+    for name, tolerance in (("hnr", 2), ("shimmer_local", 1), ("h1_h2", 0.3)):
+        assert rumbling[name]["value"] == pytest.approx(clean[name]["value"], abs=tolerance)

@@ -16,6 +16,7 @@ from speechmotor.features.channel import (
     verdict_under,
     without_hum,
 )
+from speechmotor.features.pitch.rumble import without_rumble
 from speechmotor.features.vowel import vowel_measures
 from speechmotor.ingest.audio import read_audio
 from speechmotor.schemas.labels import Label
@@ -108,6 +109,19 @@ def test_a_steady_subharmonic_is_not_subtracted(f0_hz, parts, depth):
     beat = 1 + depth * np.cos(2 * np.pi * f0_hz / parts * np.arange(len(signal)) / RATE)
     doubled = np.float32(signal * beat)
     assert np.array_equal(without_hum(doubled, find_hum(doubled)), doubled)
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.floats(70, 350), st.sampled_from([2, 3]), st.integers(4000, 30_000))
+def test_only_rumble_is_taken_from_under_a_voice(f0_hz, parts, length):
+    signal = vowel(Voice(f0_hz=f0_hz, hnr_db=40, noise="breath"), duration_s=2.5).signal[3000:][:length]
+    time_s = np.arange(length) / RATE
+    doubled = np.float32(signal * (1 + 0.1 * np.cos(2 * np.pi * f0_hz / parts * time_s)))
+    analysis = Analysis.of_signal(doubled, RATE)
+    assert without_rumble(analysis) is analysis.signal
+    rumble = 0.2 * signal.std() * np.sin(2 * np.pi * 13 * time_s)
+    left = without_rumble(Analysis.of_signal(signal + rumble, RATE)) - signal
+    assert np.std(left[1000:-1000]) < 0.2 * np.std(rumble)
 
 
 def test_hum_that_the_voice_hides_is_a_flaw():

@@ -10,6 +10,7 @@ from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.pitch import checked_signal, pitch
 from speechmotor.features.pitch.candidates import HOP
+from speechmotor.features.pitch.rumble import without_rumble
 from speechmotor.schemas.arrays import F32, F64, Ints
 
 _SEARCH = 0.15  # how far a period may lie from the pitch track's, as a share of it
@@ -45,7 +46,7 @@ class Cycles:
 
 def cycles(analysis: Analysis) -> Cycles:
     """The recording's glottal cycles. Get them with `analysis.shared(cycles)`."""
-    return mark_cycles(analysis.signal, analysis.shared(pitch).f0_hz)
+    return mark_cycles(analysis.shared(without_rumble), analysis.shared(pitch).f0_hz)
 
 
 def mark_cycles(signal: F32, f0_hz: F32) -> Cycles:

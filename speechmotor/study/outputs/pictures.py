@@ -13,6 +13,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.detection.segments import trials
 from speechmotor.features.harmonic import harmonic_frame
 from speechmotor.features.pitch import pitch
+from speechmotor.features.pitch.rumble import without_rumble
 from speechmotor.features.takes import patient_analysis
 from speechmotor.ingest.motion.trajectories import uncorrected
 from speechmotor.schemas.arrays import F32, F64
@@ -157,7 +158,7 @@ def _sound(
         trials=later(trial.span for trial in found if len(found) > 1 or not trial.phrases),
         pauses=later(pause for pause in pauses if pause.end_s > pause.start_s),
         syllables=later(syllable for trial in found for syllable in trial.syllables),
-        harmonic=_harmonic(analysis.signal, f0_hz, track.time_s, start_s),
+        harmonic=_harmonic(analysis.shared(without_rumble), f0_hz, track.time_s, start_s),
         samples=analysis.signal if options.samples else None,
         excluded=tuple(Interval(a + start_s, b + start_s) for a, b, _ in measured.splice.excluded if a < b),
         left_out=tuple(span.interval for span in left_out),
