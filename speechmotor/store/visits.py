@@ -31,7 +31,7 @@ def admit_visit(
         entry
         for entry in session.untouched
         for old in entry.sources
-        if entry.audio and entry.movement != "articulograph"
+        if entry.audio and (entry.movement != "articulograph" or incoming[0].movement == "articulograph")
         if old.sha256 == source.sha256
         or (may_replace and by_name and entry.audio.info.span_s and old.name == source.name)
     ]

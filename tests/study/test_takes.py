@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ from speechmotor.features.takes import patient_analysis
 from speechmotor.ingest.textgrid import read_textgrid
 from speechmotor.report.signals import write_textgrid
 from speechmotor.schemas.recording import Interval
+from speechmotor.simulate.articulators import articulate
 from speechmotor.simulate.voice import Voice, ddk, speech, vowel
+from speechmotor.simulate.wave import Rig, sensor_map_text, write_wave
 
 PATIENT = Voice(f0_hz=189, jitter_percent=0.5, shimmer_percent=2, hnr_db=25, formant_scale=1.15)
 EXAMINER = replace(PATIENT, f0_hz=105, formant_scale=1.0)
@@ -352,3 +355,34 @@ def test_the_page_on_a_visit_says_what_was_left_out(cli, take, tmp_path, task):
     cli("measure", "in.wav", "--task", task, "--subject", "P1", "--report", "visit.html")
     said = re.search(r"in\.wav:\s+a tone, ([\d.]+) to ([\d.]+)", (tmp_path / "visit.html").read_text())
     assert [*map(float, said.groups())] == pytest.approx([truth[0].start_s, truth[0].end_s], abs=0.2)
+
+
+def test_an_articulographs_whole_visit_is_split_with_its_movement(take, cli, study, tmp_path):
+    truth = {part.text: part for part in take("visit.wav", "vowel_a", "examiner", "pataka", "reading")}
+    train, seconds = truth["pataka"], soundfile.info("visit.wav").duration
+    beats_s = np.arange(train.start_s, train.end_s, 1 / 6)
+    motion = articulate([Interval(*beat) for beat in pairwise(beats_s)], seconds)  # still in the other tasks
+    write_wave(tmp_path / "visit.tsv", motion, Rig())
+    (tmp_path / "map.toml").write_text(sensor_map_text(Rig()))
+    given = ("visit.tsv", "--sensors", "map.toml", "--subject", "A", "--task", "session")
+
+    def statuses(*options):
+        done = json.loads(cli("ingest", "wave", *given, "--json", *options).stdout)
+        return [row["status"] for row in done["outcomes"]]
+
+    assert (statuses(), statuses()) == (["stored"] * 3, ["unchanged"] * 3)
+    assert statuses("--lowpass", "25Hz", "--replace") == ["replaced"] * 3
+    cli("reprocess", "--lowpass", "20Hz")
+    part = study.load("A", "ddk")
+    first = round((part.audio.info.span_s[0] + part.motion.start_s - motion.start_s) * motion.rate_hz)
+    opening_mm, true_mm = (
+        np.linalg.norm(one.positions_mm["upper_lip"] - one.positions_mm["lower_lip"], axis=1)
+        for one in (part.motion, motion)
+    )
+    np.testing.assert_allclose(opening_mm[9:-9], true_mm[first : first + len(opening_mm)][9:-9], atol=0.3)
+    loose = pd.DataFrame(json.loads(cli("measure", *given, "--json").stdout)).query("file == 'visit.tsv'")
+    stored, loose = (
+        rows.query("task == 'ddk'").set_index("measure").value for rows in (study.measures(), loose)
+    )
+    assert stored.ddk_rate == pytest.approx(6, rel=0.02)
+    assert loose.lower_lip_mean_speed == pytest.approx(stored.lower_lip_mean_speed, rel=0.02)

@@ -90,7 +90,7 @@ def tasks_of(
             own, own_origin
         )
         audio = recording.audio and _with_clipping_of(span, recording.audio)
-        tasks.append(Task(span, Recording(label, audio, None, tiers | own, origins=origins)))
+        tasks.append(Task(span, Recording(label, audio, recording.motion, tiers | own, origins=origins)))
     return Tasks(tuple(tasks), left_out, bool(visit.tier))
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from speechmotor.ingest.motion.calibration import Mapped, SessionFrame
 from speechmotor.ingest.motion.palate import outline_of
 from speechmotor.ingest.motion.trajectories import process
@@ -25,6 +27,22 @@ class RawTake:
     raw: RawMotion
     sensor_map: SensorMap
     lowpass_hz: float
+
+    def part(self, recording: Recording) -> "RawTake":
+        """With the samples that belong to `recording`, a part of the sound, and on its clock."""
+        assert recording.audio and recording.audio.info.span_s
+        raw, (start_s, end_s) = self.raw, recording.audio.info.span_s
+        own = slice(*np.searchsorted(raw.time_s, (start_s, end_s)))
+        if len(time_s := raw.time_s[own] - start_s) < 2:
+            raise InputError(f"it has no movement in its `{recording.label.task}`, from {start_s:.1f} s.")
+        positions_mm, quaternions, orientations = (
+            {channel: samples[own] for channel, samples in tracks.items()}
+            for tracks in (raw.positions_mm, raw.quaternions, raw.orientations)
+        )
+        raw = replace(
+            raw, time_s=time_s, positions_mm=positions_mm, quaternions=quaternions, orientations=orientations
+        )
+        return replace(self, recording=recording, raw=raw)
 
 
 class Calibrations:
@@ -91,11 +109,12 @@ def remapped(takes: Sequence[RawTake], sensor_map: SensorMap) -> list[RawTake]:
 
 
 def replaces(take: RawTake, entry: Entry) -> bool:
-    label = take.recording.label
-    if task_key(label.task) != task_key(entry.label.task):
-        return False
-    if label.run is not None:
-        return label.run.casefold() == entry.label.key.run.casefold()
+    label, audio = take.recording.label, take.recording.audio
+    if not (audio and audio.info.span_s):  # a whole visit's parts replace all that its file gave before
+        if task_key(label.task) != task_key(entry.label.task):
+            return False
+        if label.run is not None:
+            return label.run.casefold() == entry.label.key.run.casefold()
     return any(
         source.sha256 == take.raw.source.sha256 or source.name == take.raw.source.name
         for source in entry.sources

@@ -13,13 +13,17 @@ from speechmotor.ingest.textgrid import annotations_beside
 from speechmotor.schemas.annotations import with_tiers
 from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.errors import InputError
+from speechmotor.schemas.findings.takes import LeftOut
 from speechmotor.schemas.labels import NamedFile
+from speechmotor.schemas.names import is_whole_visit
 from speechmotor.schemas.recording import Recording
 from speechmotor.schemas.results.ingest import Outcome
 from speechmotor.schemas.signals import DEFAULT_LOWPASS_HZ, RawMotion, SensorMap
 from speechmotor.store.editing import SessionEditor
 from speechmotor.store.merging import admit, named_alone, refusal
+from speechmotor.store.visits import admit_visit
 from speechmotor.study.ingesting.palate import adopt_palate, read_palate, share_palate, with_probe
+from speechmotor.study.ingesting.recordings import visit_parts
 
 _SOUND_OVERRUN_S = 1.0  # a TextGrid is made on the sound, which a device may stop this much later
 
@@ -37,18 +41,25 @@ class MotionOptions:
 def fill_with_motion(
     session: SessionEditor, files: Sequence[NamedFile], *, options: MotionOptions
 ) -> Iterator[Outcome]:
-    takes: list[tuple[Path, RawTake]] = []
+    takes: dict[NamedFile, list[RawTake]] = {}  # a whole visit has one for each task
+    left_out: dict[NamedFile, tuple[LeftOut, ...]] = {}
     maps: dict[Path, SensorMap] = {}
     for file in files:
         try:
-            takes.append((file.path, _read_take(file, maps, options)))
+            whole = _read_take(file, maps, options)
+            if is_whole_visit(file.label):
+                parts, left_out[file] = visit_parts(whole.recording)
+                takes[file] = [whole.part(part) for part in parts]
+            else:
+                takes[file] = [whole]
         except InputError as error:
             yield refusal(file.path, error)
     if not takes:
         return
+    arrived = [take for own in takes.values() for take in own]
     stored = [entry for entry in session.entries.values() if has_raw(entry)]
     if options.may_replace:
-        stored = [entry for entry in stored if not any(replaces(take, entry) for _, take in takes)]
+        stored = [entry for entry in stored if not any(replaces(take, entry) for take in arrived)]
     plate = read_plate({file.bite_plate for file in files if file.bite_plate}, options.rate_hz)
     if plate:
         require_plate_channels(maps, stored)
@@ -58,7 +69,7 @@ def fill_with_motion(
             "this session's movement is stored with another bite plate, or none. "
             "Pass --replace to process all of it again with this one."
         )
-    plate, arrived = plate or session.stored_bite_plate, [take for _, take in takes]
+    plate = plate or session.stored_bite_plate
     if new_plate:
         others = [stored_take(session, entry) for entry in stored]
         calibrations = Calibrations([*others, *arrived], plate)
@@ -74,12 +85,17 @@ def fill_with_motion(
             "/".join(files[0].label.visit),
         )
     alone = named_alone(files)
-    for path, take in takes:
+    for file, own in takes.items():
+        may_replace, by_name = options.may_replace, file.path in alone
         try:
-            recording = calibrations.processed(take)
-            yield admit(session, path, recording, may_replace=options.may_replace, by_name=path in alone)
+            recordings = [calibrations.processed(take) for take in own]
+            if is_whole_visit(file.label):
+                done = admit_visit(session, file.path, recordings, may_replace=may_replace, by_name=by_name)
+                yield from (replace(outcome, left_out=left_out[file]) for outcome in done)
+            else:
+                yield admit(session, file.path, recordings[0], may_replace=may_replace, by_name=by_name)
         except InputError as error:
-            yield refusal(path, error)
+            yield refusal(file.path, error)
     share_palate(session, calibrations)
 
 

@@ -134,10 +134,18 @@ def load_audio(file: NamedFile, channel: int | None) -> Recording:
 def load_visit(
     file: NamedFile, channel: int | None, settings: FeatureSettings | None = None
 ) -> tuple[list[Recording], tuple[LeftOut, ...]]:
+    return visit_parts(load_audio(file, channel), settings)
+
+
+def visit_parts(
+    whole: Recording, settings: FeatureSettings | None = None
+) -> tuple[list[Recording], tuple[LeftOut, ...]]:
     """A recording for each task of a whole visit, and what is none of them."""
     from speechmotor.features.takes.parts import cut_apart, tasks_of
 
-    found = tasks_of(load_audio(file, channel), dataclasses.replace(settings or FeatureSettings(), tier=None))
+    if not whole.audio:
+        raise InputError("it has no sound, by which a whole visit is split. Give its --task.")
+    found = tasks_of(whole, dataclasses.replace(settings or FeatureSettings(), tier=None))
     parts = [
         dataclasses.replace(part, audio=part.audio and as_part(part.audio)) for part in cut_apart(found.tasks)
     ]
