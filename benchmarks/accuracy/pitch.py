@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from benchmarks.scratch import answer, scratch_folder
 from benchmarks.timing import data_folder
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ, to_analysis_rate
 from speechmotor.features.harmonic import harmonic_contours
@@ -120,46 +119,6 @@ def vowel_table() -> Iterator[str]:
         yield f"| {corpus} | " + " | ".join(map(str, np.sum(rows, axis=0))) + " |"
 
 
-def with_doubling(signal: np.ndarray, depth: float) -> np.ndarray:
-    """A real voice whose amplitude swings by this share, at half of its F0."""
-    f0_hz = track_pitch(signal).f0_hz
-    voiced = np.flatnonzero(f0_hz > 0)
-    cycles = np.cumsum(np.interp(np.arange(len(signal)) / HOP, voiced, f0_hz[voiced])) / ANALYSIS_RATE_HZ
-    return signal * (1 + depth * np.cos(np.pi * cycles)) / (1 + depth)
-
-
-def doubling_table() -> Iterator[str]:
-    """What `speechmotor measure` says of each vowel's first trial, as recorded and doubled throughout."""
-    take = scratch_folder() / "vowel.wav"
-
-    def f0_rows(path: Path) -> list[dict]:
-        rows = answer("measure", path, "--task", "vowel", "--jobs", 1, codes=(0, 1))
-        return [next(row for row in rows if row["measure"] == name) for name in ("f0_median", "f0_sd")]
-
-    paths = [
-        path
-        for corpus, pattern in VOWELS
-        for path in sorted((data_folder() / "corpora" / corpus).glob(pattern))
-    ]
-    recorded = {path: f0_rows(path) for path in paths}
-    for place, doubt in enumerate(("period-doubled", "leaps")):
-        named = [path.stem for path, rows in recorded.items() if doubt in rows[place]["reason"]]
-        yield f"As recorded, {len(named)} of {len(paths)} vowels have the doubt {doubt!r}: {', '.join(named)}"
-    # Under 100 Hz, half the pitch is outside the tracker's range.
-    truths_hz = {path: f0["value"] for path, (f0, _) in recorded.items() if f0["verdict"] == "ok"}
-    truths_hz = {path: hz for path, hz in truths_hz.items() if hz > 100}
-    yield "\n| depth of doubling | vowels | F0 right | wrong, and not ok | wrong and ok |"
-    yield "|---" * 5 + "|"
-    for depth in (0.3, 0.6, 0.9):
-        outcomes = []
-        for path, truth_hz in truths_hz.items():
-            soundfile.write(take, with_doubling(read(path), depth), ANALYSIS_RATE_HZ, "PCM_24")
-            f0, _ = f0_rows(take)
-            right, is_ok = abs((f0["value"] or 0) / truth_hz - 1) < 0.2, f0["verdict"] == "ok"
-            outcomes.append((1, right, not right and not is_ok, not right and is_ok))
-        yield f"| {depth:.0%} | " + " | ".join(map(str, np.sum(outcomes, axis=0))) + " |"
-
-
 def hnr_table() -> Iterator[str]:
     levels_db = (5, 10, 20, 30)
     yield "| F0 (Hz) | tremor | " + " | ".join(f"{level} dB" for level in levels_db) + " | H1/H2 error (dB) |"
@@ -179,5 +138,5 @@ def hnr_table() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for table in (sentence_table, vowel_table, doubling_table, hnr_table):
+    for table in (sentence_table, vowel_table, hnr_table):
         print(*table(), sep="\n", end="\n\n")

@@ -102,16 +102,18 @@ _TABLE = (
         ("f0_median", "Hz", "Median fundamental frequency of the voiced frames."),
         ("f0_sd", "semitones", "Standard deviation of the fundamental frequency over the voiced frames."),
         settings="Normalised cross-correlation and Viterbi search, 50-700 Hz unless a range is stated, "
-        "every 10 ms. Period doubling counts at its undoubled pitch. Up to 0.1 s "
-        "at each end of a vowel is left out, here and in every measure of its sound but `cpps`, voice "
-        "breaks and `phonation_time`.",
+        "every 10 ms. Period doubling counts at its undoubled pitch. Connected speech is measured without "
+        "its creak: the stretches that drop under the median by a leap, or lie 9 semitones under it. "
+        "Up to 0.1 s at each end of a vowel is left out, here and in every measure of its sound but `cpps`, "
+        "voice breaks and `phonation_time`.",
         needs=("audible", "voiced"), shortest_s=0.5, undefined=_NO_VOICE,
     ),
     *_group(
-        "subharmonics", VOWEL + CONNECTED,
+        "subharmonics", VOWEL,
         ("subharmonic_percent", "%", "Share of the voiced frames with period doubling or tripling."),
         settings="Over 6 periods, the sound differs from the next cycle (1 - correlation) by over 0.02, "
-        "and by under half as much from the second or third. Most of 5 neighbouring frames must agree.",
+        "and by under half as much from the second, less any drift, or the third. Most of 9 neighbouring "
+        "frames must agree.",
         needs=("quiet", "voiced"), shortest_s=1.0, undefined=_NO_VOICE,
     ),
     *_group(
@@ -233,7 +235,7 @@ _TABLE = (
     ),
     *_group(
         "prosody", CONNECTED,
-        ("f0_range", "semitones", "5th to 95th percentile of the fundamental frequency."),
+        ("f0_range", "semitones", "5th to 95th percentile of the fundamental frequency, without creak."),
         ("intensity_sd", "dB", "Standard deviation of the level of speech."),
         ("stress_sd", "dB", "Standard deviation of the syllables' peak levels."),
         settings="Inside the phrases. Levels are 125-7000 Hz over 25 ms; `intensity_sd` takes those that "

@@ -1,5 +1,7 @@
 """Period doubling of known depth and length, made from pulses through a vocal tract."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.signal import butter, lfilter, sosfilt
 
 import speechmotor
+from benchmarks.accuracy.doubling import Doubling, one_spell
 from benchmarks.accuracy.pitch import octave_jumps, read
 from speechmotor.features.pitch import track_pitch
 from speechmotor.simulate.voice import Room, Voice, vowel
@@ -133,3 +136,51 @@ def test_a_leap_of_an_octave_is_no_spread_of_pitch(low_s, of_median):
 def test_a_real_vowel_that_slides_into_doubling_for_half_its_length_is_not_ok_an_octave_low(data):
     f0 = first_trial(data / "corpora/pvqd/audio/PT117_vowel.flac").loc["f0_median"]
     assert f0.value == pytest.approx(190, rel=0.1) or "leaps" in f0.reason
+
+
+def sustained(f0_hz):
+    return vowel(Voice(f0_hz=f0_hz, jitter_percent=0.3, hnr_db=25), Room()).signal
+
+
+@pytest.mark.parametrize("f0_hz", [130, 190, 280])
+@pytest.mark.parametrize("kind", [Doubling(swing=0.6), Doubling(swing=0.6, every=3)])
+def test_a_vowel_with_a_clear_weak_pulse_throughout_has_its_pitch(f0_hz, kind):
+    rows = first_trial(kind(sustained(f0_hz), np.random.default_rng(0))[0], RATE)
+    assert rows.value["f0_median"] == pytest.approx(f0_hz, rel=0.01) and rows.verdict["f0_median"] == "ok"
+    assert rows.value["subharmonic_percent"] > 95
+
+
+@pytest.mark.parametrize(
+    ("f0_hz", "kind"),
+    [
+        *product((110, 135), [Doubling(swing=0.9)]),  # where a pulse is gone, only a very low pitch tells
+        *product((135, 190, 230), (Doubling(late=0.15), Doubling(one_spell, swing=0.9))),
+    ],
+)
+def test_the_deepest_doubling_is_right_or_not_ok(f0_hz, kind):
+    signal, share = kind(sustained(f0_hz), np.random.default_rng(1))
+    rows = first_trial(signal, RATE).query("verdict == 'ok'")
+    assert rows.value.get("f0_median", f0_hz) == pytest.approx(f0_hz, rel=0.05)
+    assert rows.value.get("f0_sd", 0) < 1
+    assert rows.value.get("subharmonic_percent", 100 * share) == pytest.approx(100 * share, abs=12)
+
+
+def test_a_moment_at_the_undoubled_pitch_puts_the_rest_in_doubt():
+    low = sosfilt(butter(2, 200, "highpass", fs=RATE, output="sos"), doubled(210, (0, 3), weak=0))
+    assert first_trial(low, RATE).verdict["f0_median"] == "ok"
+    onset = doubled(210, (0, 0))[: round(0.12 * RATE)]
+    assert "an F0 of 210 Hz" in first_trial(np.r_[onset, low], RATE).reason["f0_median"]
+
+
+@pytest.mark.parametrize(("weak", "percent"), [(1, 0), (0.7, 100)])
+def test_a_tremor_neither_hides_nor_feigns_mild_doubling(weak, percent):
+    places = np.arange(RATE * SECONDS)
+    shaken = places + 0.02 * RATE / (2 * np.pi * 5) * np.sin(2 * np.pi * 5 * places / RATE)
+    signal = np.interp(shaken, places, doubled(170, (0, 3), weak=weak))
+    assert measured(signal)["subharmonic_percent"] == pytest.approx(percent, abs=5)
+
+
+@pytest.mark.parametrize("name", ["BL11", "PT113", "NYU1002", "LA7008", "BL06", "SJ4002"])
+def test_a_real_jump_of_an_octave_is_in_no_spread_that_is_ok(data, name):
+    frame = speechmotor.measure(data / f"corpora/pvqd/audio/{name}_vowel.flac", task="vowel").to_frame()
+    assert (frame.query("measure == 'f0_sd' and verdict == 'ok'").value < 2).all()

@@ -14,7 +14,7 @@ from speechmotor.features.detection.tiers import annotated, kind
 from speechmotor.features.kinematics.trials import movement_measures
 from speechmotor.features.measures.avqi import voice_sample
 from speechmotor.features.measures.doubts import with_findings
-from speechmotor.features.measures.octave import doubted_by_octave
+from speechmotor.features.measures.octave import with_speech_octave, with_vowel_octave
 from speechmotor.features.measures.quality import faults, flaw_faults, mismatch, quality
 from speechmotor.features.measures.speech import connected_measures, ddk_measures
 from speechmotor.features.takes import other_vowels
@@ -71,8 +71,7 @@ def _of_sound(analysis: Analysis, number: int, trial: Trial) -> list[Measure]:
     unmet, sound_s = faults(analysis), spoken.end_s - spoken.start_s
     values: Values
     if task_kind == "vowel":
-        held = vowel_measures(analysis, spoken)
-        values = {**held, **doubted_by_octave(analysis, spoken, held)}
+        values = with_vowel_octave(analysis, spoken, {**vowel_measures(analysis, spoken)})
         values["phonation_time"] = _phonation_time(analysis, spoken)
         voiced = analysis.shared(levels).voiced[frames_of(spoken)]
         if voiced.sum() < VOICED_SHARE * len(voiced):
@@ -80,7 +79,7 @@ def _of_sound(analysis: Analysis, number: int, trial: Trial) -> list[Measure]:
     elif task_kind == "ddk":
         values = ddk_measures(analysis, trial)
     else:
-        values = connected_measures(analysis, trial)
+        values = with_speech_octave(analysis, spoken, connected_measures(analysis, trial))
         sound_s = sum(phrase.end_s - phrase.start_s for phrase in trial.phrases)
         longest_s = max(phrase.end_s - phrase.start_s for phrase in trial.phrases)
         is_unheard = analysis.shared(activity).snr_db is None and not annotated(analysis, "phrase")

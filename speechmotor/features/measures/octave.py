@@ -1,47 +1,102 @@
-"""Verdicts on a held vowel whose octave is not certain."""
+"""Verdicts on a voice whose octave is not certain."""
 
 import numpy as np
 
 from speechmotor.features.analysis import Analysis
+from speechmotor.features.harmonic import harmonics
 from speechmotor.features.pitch import FRAME_STEP_S, pitch, stated_range_hz
 from speechmotor.features.pitch.candidates import CEILING_HZ
-from speechmotor.features.pitch.subharmonics import halfway_pulse
-from speechmotor.features.timebase import frames_between
-from speechmotor.features.verdicts import Flagged
+from speechmotor.features.pitch.creak import high_breaks, modal_f0
+from speechmotor.features.pitch.pulses import inner_pulses
+from speechmotor.features.timebase import frames_between, median
+from speechmotor.features.verdicts import Flagged, Values
 from speechmotor.features.vowel import steady_part
-from speechmotor.schemas.notes import Note
+from speechmotor.schemas.notes import NO_NOTE, Note, joined
 from speechmotor.schemas.recording import Interval
 
 _LEAP_OCTAVES, _LEAP_FRAMES = 0.6, 10  # within so many voiced frames, which a tremor hardly ever reaches
-_SECOND_PITCH_SHARE = 0.2  # of the frames. Fewer, at another pitch, hardly move the median
-_HALFWAY_PULSE = 0.35  # formants and the opening of the glottis seldom leave a stronger one
-_WEAK_FIRST_DB = -2.0  # of `h1_h2`: the lowest subharmonic is weaker than the fundamental over it
+# Of the frames at another pitch. Fewer hardly move the median, or the share of doubling if they are that.
+_MOVED_FROM_SHARE = {"f0_median": 0.2, "subharmonic_percent": 0.05}
+_CREAK_SHARE = 0.25  # of the voiced frames of speech. With more left out, the rest may not stand for it
+_BREAK_SHARE = 0.03  # of its modal frames. So many, an octave up, add a third to a usual SD
 
-_OF_SPREAD = ("f0_sd", "pitch_period_entropy", "frequency_tremor_rate", "frequency_tremor_depth")
+_WEAK_FIRST_DB = -4.0  # of `h1_h2`: the lowest subharmonic is weaker than the fundamental over it
+# The signs of a second pulse that formants and the opening of the glottis seldom exceed, at a pitch and for
+# each octave above it. The lower the pitch, the likelier it is half of a usual one.
+_LOW_VOICE_HZ = 100.0
+_ALIKE, _ALIKE_RISE = 0.25, 0.2
+_BEAT_DB, _BEAT_RISE_DB = 2.0, 3.0
+_LOWEST_MODAL_HZ = 70.0  # hardly anybody's comfortable pitch is lower
+_UNDOUBLED_FRAMES = 5  # an octave higher. Fewer may be an error at an onset
+
+_OF_SPREAD = ("f0_sd", "f0_range", "pitch_period_entropy", "frequency_tremor_rate", "frequency_tremor_depth")
 _OF_CYCLES = (
-    *("f0_median", "subharmonic_percent", "hnr", "h1_h2", "model_jitter", "model_shimmer"),
-    *("jitter_local", "jitter_rap", "jitter_ppq5", "shimmer_local", "shimmer_apq5"),
+    *("f0_median", "f0_sd", "f0_range", "subharmonic_percent", "hnr", "h1_h2", "model_jitter"),
+    *("model_shimmer", "jitter_local", "jitter_rap", "jitter_ppq5", "shimmer_local", "shimmer_apq5"),
 )
 
 
-def doubted_by_octave(analysis: Analysis, span: Interval, values: dict[str, float]) -> dict[str, Flagged]:
-    """Those of a vowel's values that another choice of octave would change."""
-    f0_hz = analysis.shared(pitch).f0_hz
-    steady = steady_part(f0_hz, frames_between(span.start_s, span.end_s))
+def with_vowel_octave(analysis: Analysis, span: Interval, values: Values) -> Values:
+    """A held vowel's values, in doubt where another choice of octave would change them."""
+    f0_hz, whole = analysis.shared(pitch).f0_hz, frames_between(span.start_s, span.end_s)
+    steady = steady_part(f0_hz, whole)
     frames = steady.start + np.flatnonzero(f0_hz[steady] > 0)
-    octaves = np.log2(f0_hz[frames] / values["f0_median"])
-    reasons: dict[str, Note] = {}
+    octaves = np.log2(f0_hz[frames] / median(f0_hz[frames]))
     if len(leaps := np.flatnonzero(np.abs(octaves[_LEAP_FRAMES:] - octaves[:-_LEAP_FRAMES]) > _LEAP_OCTAVES)):
-        time_s = float(analysis.splice.original_s(frames[leaps[0] + _LEAP_FRAMES] * FRAME_STEP_S))
-        divided = np.mean(np.abs(octaves) > _LEAP_OCTAVES) > _SECOND_PITCH_SHARE
-        reasons |= dict.fromkeys(
-            _OF_SPREAD + ("f0_median",) * bool(divided), Note("octave_leap", time_s=time_s)
+        reason, share = (
+            _leap_at(analysis, frames[leaps[0] + _LEAP_FRAMES]),
+            np.mean(abs(octaves) > _LEAP_OCTAVES),
         )
-    _, highest_hz = stated_range_hz(analysis) or (0, CEILING_HZ)
-    if (
-        (doubled_hz := 2 * values["f0_median"]) < highest_hz
-        and values["h1_h2"] < _WEAK_FIRST_DB
-        and halfway_pulse(analysis.signal, f0_hz, frames) > _HALFWAY_PULSE
+        moved = tuple(name for name, least in _MOVED_FROM_SHARE.items() if share > least)
+        values = _doubted(values, _OF_SPREAD + moved, reason)
+    undoubled = high_breaks(f0_hz[whole]).sum() >= _UNDOUBLED_FRAMES
+    return _doubted(values, _OF_CYCLES, maybe_doubled(analysis, steady, undoubled=bool(undoubled)))
+
+
+def with_speech_octave(analysis: Analysis, span: Interval, values: Values) -> Values:
+    """The same for connected speech, whose F0 measures leave creak out."""
+    frames = frames_between(span.start_s, span.end_s)
+    f0_hz = analysis.shared(pitch).f0_hz[frames]
+    modal_hz = modal_f0(f0_hz)
+    voiced, modal = int(np.sum(f0_hz > 0)), int(np.sum(modal_hz > 0))
+    breaks = np.flatnonzero(high_breaks(modal_hz))
+    if voiced - modal > _CREAK_SHARE * voiced:
+        values = _doubted(values, ("f0_median", *_OF_SPREAD), Note("much_creak", share=1 - modal / voiced))
+    if len(breaks) > _BREAK_SHARE * modal:
+        # The high frames may be the only undoubled ones, so the median is in doubt too.
+        values = _doubted(values, ("f0_median", *_OF_SPREAD), _leap_at(analysis, frames.start + breaks[0]))
+    return _doubted(values, _OF_CYCLES, maybe_doubled(analysis, frames))
+
+
+def maybe_doubled(analysis: Analysis, span: slice, *, undoubled: bool = False) -> Note:
+    """Why most of these frames may be an octave low. `undoubled` says that some are an octave higher."""
+    f0_hz = analysis.shared(pitch).f0_hz
+    median_hz, (_, highest_hz) = median(f0_hz[span]), stated_range_hz(analysis) or (0, CEILING_HZ)
+    if not (
+        2 * median_hz < highest_hz and median(analysis.shared(harmonics).h1_h2_db[span]) < _WEAK_FIRST_DB
     ):
-        reasons |= dict.fromkeys(_OF_CYCLES, Note("maybe_doubled", hz=doubled_hz))
-    return {name: Flagged(values[name], why) for name, why in reasons.items() if np.isfinite(values[name])}
+        return NO_NOTE
+    pulses = inner_pulses(analysis.signal, f0_hz, span.start + np.flatnonzero(f0_hz[span] > 0), 2)
+    octaves = np.log2(median_hz / _LOW_VOICE_HZ)
+    if (
+        undoubled
+        or median_hz < _LOWEST_MODAL_HZ
+        or pulses.alike > _ALIKE + _ALIKE_RISE * octaves
+        or pulses.beat_db > _BEAT_DB + _BEAT_RISE_DB * octaves
+    ):
+        return Note("maybe_doubled", hz=2 * median_hz)
+    return NO_NOTE
+
+
+def _leap_at(analysis: Analysis, frame: np.int64) -> Note:
+    return Note("octave_leap", time_s=float(analysis.splice.original_s(np.asarray(frame * FRAME_STEP_S))))
+
+
+def _doubted(values: Values, names: tuple[str, ...], reason: Note) -> Values:
+    doubted = dict(values)
+    for name in values.keys() & names if reason else ():
+        value = values[name]
+        number, earlier = value if isinstance(value, Flagged) else (value, NO_NOTE)
+        if np.isfinite(number):
+            doubted[name] = Flagged(number, joined([earlier, reason]))
+    return doubted

@@ -18,7 +18,7 @@ from speechmotor.features.detection.tiers import syllables_of, word_count
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
 from speechmotor.features.timebase import mean
 from speechmotor.features.verdicts import Flagged, Values, withheld
-from speechmotor.features.vowel import voice_measures
+from speechmotor.features.vowel import spoken_f0, voice_measures
 from speechmotor.features.vowel.formants import formants
 from speechmotor.features.vowel.noise import prominence
 from speechmotor.schemas.arrays import F32, F64, Mask
@@ -44,7 +44,7 @@ def connected_measures(analysis: Analysis, trial: Trial) -> Values:
         **voice_measures(analysis, extent),
         "cpps_phrases": mean(_within(analysis.shared(prominence), trial.phrases, FRAME_STEP_S)),
         **_timing(analysis, trial, extent.end_s - extent.start_s),
-        **_prosody(analysis, trial),
+        **_prosody(analysis, trial, extent),
         **_rhythm(analysis, trial.phrases),
         **_formant_movement(analysis, extent),
     }
@@ -108,9 +108,9 @@ def _length_cv(syllables: Sequence[Interval]) -> float:
     )
 
 
-def _prosody(analysis: Analysis, trial: Trial) -> Values:
+def _prosody(analysis: Analysis, trial: Trial, extent: Interval) -> Values:
     values: Values = {}
-    f0_hz = _within(analysis.shared(pitch).f0_hz, trial.phrases, FRAME_STEP_S)
+    f0_hz = _within(spoken_f0(analysis, extent), trial.phrases, FRAME_STEP_S)
     if len(f0_hz) >= _FEWEST_FRAMES:
         values["f0_range"] = 12 * np.ptp(np.log2(np.percentile(f0_hz, [5, 95])))
     level_db = _within(analysis.shared(levels).level_db, trial.phrases, STEP_S)

@@ -70,12 +70,13 @@ def track_pitch(signal: F32, *, range_hz: tuple[float, float] | None = None) -> 
     --------
     >>> f0_hz = track_pitch(analysis.signal).f0_hz
     """
-    found = find_candidates(checked_signal(signal))
+    signal = checked_signal(signal)
+    found = find_candidates(signal)
     if not np.isfinite(found.power).all():
         time_s = np.isfinite(found.power).argmin() * FRAME_STEP_S
         raise InputError(f"The sound has NaN or infinite samples near {time_s:.2f} s. Replace or cut them.")
     octave = np.log2(found.f0_hz / np.float32(FLOOR_HZ))
-    cost = costs.candidate_costs(found, octave)
+    cost = costs.candidate_costs(octave, found.peak, found.imbalance, found.rival)
     if range_hz is not None:
         range_hz = pitch_range_hz(range_hz)
         cost += costs.stated_range_costs(found.f0_hz, range_hz)
@@ -88,23 +89,24 @@ def track_pitch(signal: F32, *, range_hz: tuple[float, float] | None = None) -> 
     unvoiced[hum], path[hum] = -1, -1
 
     # The second keeps a hoarse voice from leaving that range.
-    cost += costs.range_costs(found, octave, _along(path, octave))
+    usual = costs.usual_octave(_along(path, octave))
+    cost += costs.range_costs(octave, found.peak, found.rival, found.best_peak, usual)
     path = _cheapest_path(cost, octave, unvoiced)
 
     # The third undoes period doubling.
-    f0_hz = _undoubled(found.band, _along(path, found.f0_hz), range_hz or (0.0, 1.02 * CEILING_HZ))
+    f0_hz = _undoubled(
+        signal, found.band, _along(path, found.f0_hz), range_hz or (FLOOR_HZ / 2, 1.02 * CEILING_HZ)
+    )
     return PitchTrack(f0_hz, np.where(f0_hz > 0, _along(path, found.peak), found.best_peak))
 
 
-def _undoubled(band: F32, tracked_hz: F32, range_hz: tuple[float, float]) -> F32:
+def _undoubled(signal: F32, band: F32, tracked_hz: F32, range_hz: tuple[float, float]) -> F32:
     """The cheapest path through multiples of a track. A frame with none in the range is unvoiced."""
-    choices_hz = np.where(tracked_hz > 0, tracked_hz, np.float32(FLOOR_HZ))[:, None] * subharmonics.RATIOS
+    choices_hz = np.fmax(tracked_hz, np.float32(1))[:, None] * subharmonics.RATIOS  # unvoiced is out of range
     octave = np.log2(choices_hz / np.float32(FLOOR_HZ))
     tracked = np.where(tracked_hz > 0, octave[:, 0], np.float32(np.nan))
-    cost = subharmonics.ratio_costs(band, tracked_hz, tracked - costs.usual_octave(tracked))
-    cost[(choices_hz < range_hz[0]) | (choices_hz > range_hz[1]) | np.isnan(tracked_hz)[:, None]] = (
-        costs.BARRED
-    )
+    cost = subharmonics.ratio_costs(signal, band, tracked_hz, tracked - costs.usual_octave(tracked))
+    cost[(choices_hz < range_hz[0]) | (choices_hz > range_hz[1])] = costs.BARRED
     unvoiced = np.where(cost[:, 0] < costs.BARRED, costs.BARRED, np.float32(subharmonics.CLOSED_COST / 2))
     path = _cheapest_path(cost, octave, unvoiced)
     if np.sum(path == 1) > subharmonics.HABIT_SHARE * np.sum(path >= 0):
@@ -122,9 +124,13 @@ def checked_signal(signal: F32) -> F32:
     return np.require(signal, np.float32, ("C", "W"))
 
 
+@kernel
 def _along(path: Ints, values: F32) -> F32:
     """The value of each frame's chosen candidate, NaN where unvoiced."""
-    return np.where(path < 0, np.float32(np.nan), values[np.arange(len(path)), path])
+    chosen = np.empty(len(path), np.float32)
+    for frame in range(len(path)):
+        chosen[frame] = values[frame, path[frame]] if path[frame] >= 0 else np.nan
+    return chosen
 
 
 @kernel

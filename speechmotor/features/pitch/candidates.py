@@ -72,12 +72,8 @@ class Candidates(NamedTuple):
     imbalance: F32  # 0 where the two windows have the same energy, towards 1 where one has it all
     rival: F32  # the NCCF at a half or a third of the period, whichever is higher; 0 at least
     power: F32  # of the searched band, one value a frame
+    best_peak: F32  # the highest of each frame
     band: F32  # the searched band itself, for `partials`
-
-    @property
-    def best_peak(self) -> F32:
-        best: F32 = np.ascontiguousarray(self.peak.T).max(axis=0)  # numpy is slow to reduce a short last axis
-        return best
 
 
 def find_candidates(signal: F32) -> Candidates:
@@ -88,10 +84,12 @@ def find_candidates(signal: F32) -> Candidates:
     power, whole = np.empty(frames, np.float32), np.zeros(frames * _STEP, np.float32)
     for first in range(0, frames, _BLOCK_FRAMES):
         block = slice(first, min(first + _BLOCK_FRAMES, frames))
-        band = _search_band(_extended(signal, first * HOP - _MARGIN, block.stop * HOP + _MARGIN))
+        piece = _extended(signal, first * HOP - _MARGIN, block.stop * HOP + _MARGIN)
+        band = _search_band(piece, _ANTI_ALIAS, _TREND)
         _correlate(band, *_WINDOWS, *(array[block] for array in (f0_hz, peak, imbalance, rival, power)))
         whole[first * _STEP : block.stop * _STEP] = band[_REACH : _REACH + (block.stop - first) * _STEP]
-    return Candidates(f0_hz, peak, imbalance, rival, power, whole)
+    best_peak = np.ascontiguousarray(peak.T).max(axis=0)  # numpy is slow to reduce a short last axis
+    return Candidates(f0_hz, peak, imbalance, rival, power, best_peak, whole)
 
 
 def partials(band: F32, spacing_hz: F32, periods: float) -> F32:
@@ -101,7 +99,6 @@ def partials(band: F32, spacing_hz: F32, periods: float) -> F32:
     """
     power = np.full((len(spacing_hz), _PARTIALS), np.nan, np.float32)
     _goertzel(band, spacing_hz, float(periods), power)
-    power[spacing_hz[:, None] * np.arange(1, _PARTIALS + 1, dtype=np.float32) > _TOP_HZ] = np.nan
     return power
 
 
@@ -128,7 +125,7 @@ def _goertzel(band: F32, spacing_hz: F32, periods: float, power: F32) -> None:
             now, previous = 2 * turn * now - previous, now
             for k in range(_PARTIALS):
                 last[k], before[k] = sample - before[k] + twice_cos[k] * last[k], last[k]
-        for k in range(_PARTIALS):
+        for k in range(min(_PARTIALS, int(_TOP_HZ / spacing_hz[frame]))):
             total = last[k] ** 2 + before[k] ** 2 - twice_cos[k] * last[k] * before[k]
             power[frame, k] = max(total, 0) + TINY_POWER
 
@@ -144,19 +141,22 @@ def _extended(signal: F32, start: int, stop: int) -> F32:
 
 
 @kernel
-def _search_band(piece: F32) -> F32:
-    """Decimate to 4 kHz, and take out offset and rumble."""
-    low = np.empty((len(piece) - len(_ANTI_ALIAS)) // _DECIMATION, np.float32)
+def _search_band(piece: F32, anti_alias: F32, trend: F32) -> F32:
+    """Decimate to 4 kHz, and take out offset and rumble.
+
+    The taps are arguments: a loop of a known length is unrolled, and then vectorised far worse.
+    """
+    low = np.empty((len(piece) - len(anti_alias)) // _DECIMATION, np.float32)
     for n in range(len(low)):
         total = np.float32(0)
-        for tap in range(len(_ANTI_ALIAS)):
-            total += _ANTI_ALIAS[tap] * piece[np.uint64(_DECIMATION * n + tap)]
+        for tap in range(len(anti_alias)):
+            total += anti_alias[tap] * piece[np.uint64(_DECIMATION * n + tap)]
         low[n] = total
-    band = np.empty(len(low) - len(_TREND) + 1, np.float32)
+    band = np.empty(len(low) - len(trend) + 1, np.float32)
     for n in range(len(band)):
-        total, centre = np.float32(0), low[np.uint64(n + len(_TREND) // 2)]
-        for tap in range(len(_TREND)):
-            total += _TREND[tap] * (centre - low[np.uint64(n + tap)])
+        total, centre = np.float32(0), low[np.uint64(n + len(trend) // 2)]
+        for tap in range(len(trend)):
+            total += trend[tap] * (centre - low[np.uint64(n + tap)])
         band[n] = total
     return band
 

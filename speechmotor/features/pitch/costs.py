@@ -35,12 +35,21 @@ _HUM_SPREAD_DB = 6.0
 _HUM_FRAMES = 5
 
 
-def candidate_costs(found: Candidates, octave: F32) -> F32:
+@kernel
+def candidate_costs(octave: F32, peak: F32, imbalance: F32, rival: F32) -> F32:
     """Frames x candidates: the cost of each, judged by its own frame alone."""
-    cost: F32 = 1 - found.peak * (1 + _OCTAVE_BONUS * (octave - 2)) + _IMBALANCE_COST * found.imbalance
-    cost += _DEEP_COST * np.clip(_DEEP_OCTAVE - octave, 0, 0.25) * found.rival
-    cost += _TIE_COST * np.clip(found.rival - found.peak + _TIE, 0, _TIE) * found.rival
-    cost += _SHRILL_COST * np.maximum(octave - _SHRILL_OCTAVE, 0) * (1 - found.peak)
+    cost = np.empty_like(peak)
+    for frame in range(len(peak)):
+        for place in range(peak.shape[1]):
+            above, own, other = octave[frame, place], peak[frame, place], rival[frame, place]
+            cost[frame, place] = (
+                1
+                - own * (1 + _OCTAVE_BONUS * (above - 2))
+                + _IMBALANCE_COST * imbalance[frame, place]
+                + _DEEP_COST * min(max(_DEEP_OCTAVE - above, 0.0), 0.25) * other
+                + _TIE_COST * min(max(other - own + _TIE, 0.0), _TIE) * other
+                + _SHRILL_COST * max(above - _SHRILL_OCTAVE, 0.0) * (1 - own)
+            )
     return cost
 
 
@@ -50,15 +59,19 @@ def subharmonic_costs(found: Candidates) -> F32:
     return cost
 
 
-def range_costs(found: Candidates, octave: F32, tracked: F32) -> F32:
-    """Against doubtful candidates far from the speaker's range, as an earlier track shows it.
+@kernel
+def range_costs(octave: F32, peak: F32, rival: F32, best_peak: F32, usual: F32) -> F32:
+    """Against doubtful candidates far from the speaker's usual octave, as an earlier track shows it.
 
     A clear high candidate and a low one with no rival pay nothing, so a leap or a second voice is followed.
     """
-    departure = octave - usual_octave(tracked)[:, None]
-    doubt = np.clip((np.maximum(found.best_peak, _CLEAR)[:, None] - found.peak) / _DOUBT, 0, 1)
-    cost: F32 = np.where(departure > 0, _HIGH_COST * doubt, _LOW_COST * found.rival)
-    cost *= np.clip(np.abs(departure) - _USUAL_OCTAVES, 0, 0.5)
+    cost = np.empty_like(peak)
+    for frame in range(len(peak)):
+        for place in range(peak.shape[1]):
+            departure = octave[frame, place] - usual[frame]
+            doubt = min((max(best_peak[frame], _CLEAR) - peak[frame, place]) / _DOUBT, 1.0)
+            rate = _HIGH_COST * doubt if departure > 0 else _LOW_COST * rival[frame, place]
+            cost[frame, place] = rate * min(max(abs(departure) - _USUAL_OCTAVES, 0.0), 0.5)
     return cost
 
 

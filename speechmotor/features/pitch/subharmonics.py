@@ -7,10 +7,12 @@ harmonics. A track that follows them is an octave low, or on the third of them, 
 import numpy as np
 
 from speechmotor.dsp.compiled import kernel
+from speechmotor.dsp.frames import runs
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
-from speechmotor.features.pitch.candidates import HOP, TINY_POWER, partials
+from speechmotor.features.pitch.candidates import HOP, partials
 from speechmotor.features.pitch.costs import BARRED
-from speechmotor.schemas.arrays import F32, Ints, Mask
+from speechmotor.features.pitch.pulses import inner_pulses
+from speechmotor.schemas.arrays import F32, Mask
 
 RATIOS = np.array([1, 2, 2 / 3, 3], np.float32)  # of the voice's pitch to a track's
 
@@ -32,21 +34,27 @@ _WINDOW_PERIODS = 6
 _SEARCH = 0.06  # of a period, around each multiple of it
 _LEAST_MISMATCH = 0.02  # 1 - correlation from cycle to cycle: that of subharmonics 20 dB under the harmonics
 _BETTER = 0.5  # of that mismatch. Noise leaves it the same after two cycles, and jitter raises it.
-_AGREEING_FRAMES = 5  # most of so many decide
+_AGREEING_FRAMES = 9  # most of so many decide
 
-_PULSE_FRAMES, _PULSE_SAMPLES = 20, 2048  # so many frames stand for a vowel, and five periods fit in the FFT
-_PULSE_TOP_HZ = 4000.0  # above, most voices are noise
-_PULSE_LAGS = np.linspace(0.4, 1.05, 131)  # in periods
+# The partials of strong doubling are those of a voice an octave lower, but its pulses still tell.
+_SUSPECT_DB = 5.0  # of the second partial over the first
+_HELD_FRAMES = 40  # in a row. The pulses of a syllable, whose pitch moves, are too unreliable
+_SUSPECT_HZ, _SUSPECT_OCTAVES = 170.0, 0.5  # the highest pitch, and the reach around the lowest
+_SURE_PULSE, _PULSE_GAIN = 0.6, 0.1
 
 
-def ratio_costs(band: F32, tracked_hz: F32, above_usual: F32) -> F32:
+def ratio_costs(signal: F32, band: F32, tracked_hz: F32, above_usual: F32) -> F32:
     """Frames x `RATIOS`: the cost of taking that multiple of the track. `above_usual` is in octaves."""
     cost = np.zeros((len(tracked_hz), len(RATIOS)), np.float32)
-    level_db = 10 * np.log10(partials(band, tracked_hz, _PERIODS)).T
+    level_db = 10 * np.log10(partials(band, tracked_hz, _PERIODS))
     cost[:, 1] = _doubling_costs(level_db, tracked_hz)
-    # A formant can make the third partial stand out too, so only the context speaks for a tripled period.
-    stands_out = level_db[2] - level_db[[0, 1, 3]].max(axis=0) > _COMB_DB
+    is_weak = level_db[:, 1] - level_db[:, 0] > _SUSPECT_DB
+    cost[_with_pulses(signal, tracked_hz, is_weak & (cost[:, 1] > -_PULSE_GAIN), 2), 1] = -_PULSE_GAIN
+    # A formant can make the third partial stand out too, so that alone proves no tripling.
+    first, second, third, fourth = level_db.T[:4]
+    stands_out = third - np.maximum(np.maximum(first, second), fourth) > _COMB_DB
     cost[:, 3] = np.where(stands_out, _OPEN_COST, 2 * CLOSED_COST)
+    cost[_with_pulses(signal, tracked_hz, stands_out, 3), 3] = -_PULSE_GAIN
     thirds_hz = np.where(above_usual > _FIFTH_OCTAVES, tracked_hz / 3, np.float32(np.nan))
     thirds = partials(band, thirds_hz, _PERIODS)
     cost[:, 2] = np.where(
@@ -54,6 +62,19 @@ def ratio_costs(band: F32, tracked_hz: F32, above_usual: F32) -> F32:
     )
     cost[np.isnan(cost)] = CLOSED_COST
     return cost
+
+
+def _with_pulses(signal: F32, tracked_hz: F32, suspect: Mask, count: int) -> Mask:
+    """The lowest of the suspect frames, if their periods surely hold so many glottal pulses."""
+    suspect = suspect & (tracked_hz < _SUSPECT_HZ)
+    held_hz = [tracked_hz[a:b] for a, b in zip(*runs(suspect), strict=True) if b - a > _HELD_FRAMES]
+    if held_hz:
+        # A weak first partial may be the microphone's doing, and mark the undoubled frames too.
+        low_hz = np.percentile(np.concatenate(held_hz), 10, method="lower")
+        suspect &= np.abs(np.log2(tracked_hz / low_hz)) < _SUSPECT_OCTAVES
+        if inner_pulses(signal, tracked_hz, np.flatnonzero(suspect), count).alike > _SURE_PULSE:
+            return suspect
+    return np.zeros_like(suspect)
 
 
 def habit_gains(doubling_cost: F32, above_usual: F32) -> F32:
@@ -64,54 +85,48 @@ def habit_gains(doubling_cost: F32, above_usual: F32) -> F32:
     return gain
 
 
+@kernel
 def _doubling_costs(level_db: F32, tracked_hz: F32) -> F32:
-    """From the levels of 8 partials x frames: a gain where the odd ones are subharmonics, or else a cost."""
-    weak_db = level_db[1] - level_db[0]
-    dips_db = (level_db[1:-2:2] + level_db[3::2]) / 2 - level_db[2::2]
-    third, fifth, seventh = np.fmax(dips_db, 0)
-    median_db = np.clip(third, np.minimum(fifth, seventh), np.maximum(fifth, seventh))
-    comb_db = np.maximum(np.fmin.reduce(dips_db), np.minimum(third, median_db) - _UNEVEN_DB)
-    comb_db = np.minimum(comb_db, weak_db)
-    comb_db -= _COMB_DB + _COMB_RISE_DB * np.maximum(np.log2(tracked_hz / _LOW_VOICE_HZ), 0)
-    comb_db[1:-1] = (comb_db[:-2] + comb_db[1:-1] + comb_db[2:]) / 3  # one frame may be so by chance
+    """From the levels of frames x 8 partials: a gain where the odd ones are subharmonics, or else a cost."""
+    cost, comb_db = np.empty_like(tracked_hz), np.empty_like(tracked_hz)
+    for frame in range(len(cost)):
+        level = level_db[frame]
+        weak_db = level[1] - level[0]
+        dips_db = _dip_db(level, 2), _dip_db(level, 4), _dip_db(level, 6)
+        third, fifth, seventh = np.fmax(dips_db[0], 0), np.fmax(dips_db[1], 0), np.fmax(dips_db[2], 0)
+        median_db = min(max(third, min(fifth, seventh)), max(fifth, seventh))
+        least_db = np.fmin(dips_db[0], np.fmin(dips_db[1], dips_db[2]))
+        comb_db[frame] = np.minimum(np.maximum(least_db, min(third, median_db) - _UNEVEN_DB), weak_db)
+        comb_db[frame] -= _COMB_DB + _COMB_RISE_DB * max(np.log2(tracked_hz[frame] / _LOW_VOICE_HZ), 0.0)
 
-    weak_db += np.minimum(median_db, _WEAK_DB)
-    weak_db = np.minimum(weak_db, _WEAK_DB + _CUT_DB + level_db[1] - level_db[2])
-    closed = np.clip((_WEAK_DB - weak_db) / (_WEAK_DB - _STRONG_DB), 0, 1)
-    gain = np.minimum(_COMB_GAIN * comb_db, _MOST_GAIN)
-    cost: F32 = np.where(comb_db > 0, -gain, _OPEN_COST + (CLOSED_COST - _OPEN_COST) * closed)
+        weak_db = np.minimum(weak_db + min(median_db, _WEAK_DB), _WEAK_DB + _CUT_DB + level[1] - level[2])
+        closed = np.minimum(np.maximum((_WEAK_DB - weak_db) / (_WEAK_DB - _STRONG_DB), 0), 1)
+        cost[frame] = _OPEN_COST + (CLOSED_COST - _OPEN_COST) * closed
+    for frame in range(len(cost)):
+        mean_db = comb_db[frame]
+        if 0 < frame < len(cost) - 1:  # one frame may be so by chance
+            mean_db = (comb_db[frame - 1] + mean_db + comb_db[frame + 1]) / 3
+        if mean_db > 0:
+            cost[frame] = -min(_COMB_GAIN * mean_db, _MOST_GAIN)
     return cost
+
+
+@kernel
+def _dip_db(level_db: F32, place: int) -> float:
+    return float((level_db[place - 1] + level_db[place + 1]) / 2 - level_db[place])
 
 
 def subharmonic_frames(signal: F32, f0_hz: F32) -> Mask:
     """The voiced frames whose sound repeats much better after two or three cycles than after one."""
-    mismatch = _mismatches(signal, f0_hz)
-    found = (mismatch[:, 0] > _LEAST_MISMATCH) & (mismatch[:, 1:].min(axis=1) < _BETTER * mismatch[:, 0])
+    one, two, three = _mismatches(signal, f0_hz).T
+    # A drift of pitch or timbre adds 1, 4 and 9 parts to these. Doubling adds the same to the first and last.
+    two = two - 3 / 8 * np.maximum(three - one, 0)
+    found = (one > _LEAST_MISMATCH) & (np.minimum(two, three) < _BETTER * one)
     votes = np.cumsum(np.pad(found, (_AGREEING_FRAMES // 2 + 1, _AGREEING_FRAMES // 2)))
     agreed: Mask = (2 * (votes[_AGREEING_FRAMES:] - votes[:-_AGREEING_FRAMES]) > _AGREEING_FRAMES) & (
         f0_hz > 0
     )
     return agreed
-
-
-def halfway_pulse(signal: F32, f0_hz: F32, frames: Ints) -> float:
-    """How well the excitation in some voiced frames repeats after about half a period, beside a whole one.
-
-    Strong doubling has the partials of a voice an octave lower, but two pulses in each period. They show once
-    the spectrum is divided by its envelope, so that no formant rings.
-    """
-    total = np.zeros(len(_PULSE_LAGS))
-    for frame in frames[:: len(frames) // _PULSE_FRAMES + 1].tolist():
-        period = ANALYSIS_RATE_HZ / float(f0_hz[frame])
-        piece = signal[max(0, frame * HOP - round(2.5 * period)) :][: round(5 * period)]
-        power = np.abs(np.fft.rfft(piece * np.hanning(len(piece)), _PULSE_SAMPLES)) ** 2
-        power = power[: round(_PULSE_TOP_HZ * _PULSE_SAMPLES / ANALYSIS_RATE_HZ)]
-        # A window of four partials is blind to a pattern that repeats every two.
-        envelope = np.convolve(power, np.hanning(int(4 * _PULSE_SAMPLES / period) | 1), "same")
-        correlation = np.fft.irfft(power / (envelope + TINY_POWER), _PULSE_SAMPLES)
-        total += np.interp(_PULSE_LAGS * period, np.arange(_PULSE_SAMPLES), correlation) / correlation[0]
-    half, whole = (total[np.abs(_PULSE_LAGS - lag) <= reach].max() for lag, reach in ((0.5, 0.1), (1, 0.05)))
-    return float(half / whole) if whole > 0 else 0.0
 
 
 @kernel

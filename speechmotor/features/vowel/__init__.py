@@ -6,6 +6,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.harmonic import harmonics
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
 from speechmotor.features.pitch.candidates import HOP
+from speechmotor.features.pitch.creak import modal_f0
 from speechmotor.features.pitch.subharmonics import subharmonic_frames
 from speechmotor.features.timebase import frames_between, mean, median
 from speechmotor.features.vowel.cycles import Perturbation, cycles, perturbation
@@ -24,7 +25,15 @@ def voice_measures(analysis: Analysis, span: Interval) -> dict[str, float]:
     """The measures that suit any voiced sound, connected speech included."""
     frames = frames_between(span.start_s, span.end_s)
     cycle_to_cycle = perturbation(analysis.shared(cycles), np.array([span.start_s]), np.array([span.end_s]))
-    return {**_of_voiced_frames(analysis, frames, cycle_to_cycle), "cpps": cpps(analysis, span)}
+    values = _of_voiced_frames(analysis, spoken_f0(analysis, span), frames, cycle_to_cycle)
+    return {**values, "cpps": cpps(analysis, span)}
+
+
+def spoken_f0(analysis: Analysis, span: Interval) -> F32:
+    """The pitch track, without the creak in a span of speech: that is no part of its melody."""
+    f0_hz, frames = analysis.shared(pitch).f0_hz.copy(), frames_between(span.start_s, span.end_s)
+    f0_hz[frames] = modal_f0(f0_hz[frames])
+    return f0_hz
 
 
 def vowel_measures(analysis: Analysis, span: Interval) -> dict[str, float]:
@@ -51,7 +60,8 @@ def vowel_measures(analysis: Analysis, span: Interval) -> dict[str, float]:
         analysis.shared(cycles), *FRAME_STEP_S * np.array([[steady.start], [steady.stop]])
     )
     return {
-        **_of_voiced_frames(analysis, steady, cycle_to_cycle),
+        **_of_voiced_frames(analysis, f0_hz, steady, cycle_to_cycle),
+        "subharmonic_percent": 100 * mean(analysis.shared(_subharmonic)[steady][f0_hz[steady] > 0]),
         "cpps": cpps(analysis, span),
         "gne": gne(sound),
         "pitch_period_entropy": pitch_period_entropy(f0_hz[steady]),
@@ -73,13 +83,14 @@ def steady_part(f0_hz: F32, frames: slice) -> slice:
     return slice(first + edge, stop - edge)
 
 
-def _of_voiced_frames(analysis: Analysis, frames: slice, cycle_to_cycle: Perturbation) -> dict[str, float]:
-    f0_hz, model = analysis.shared(pitch).f0_hz[frames], analysis.shared(harmonics)
+def _of_voiced_frames(
+    analysis: Analysis, track_hz: F32, frames: slice, cycle_to_cycle: Perturbation
+) -> dict[str, float]:
+    f0_hz, model = track_hz[frames], analysis.shared(harmonics)
     semitones = 12 * np.log2(f0_hz[f0_hz > 0], dtype=np.float64)
     return {
         "f0_median": median(f0_hz),
         "f0_sd": float(semitones.std(ddof=1)) if len(semitones) > 1 else np.nan,
-        "subharmonic_percent": 100 * mean(analysis.shared(_subharmonic)[frames][f0_hz > 0]),
         **{name: 100 * float(value) for name, (value,) in cycle_to_cycle._asdict().items()},
         "hnr": mean(model.hnr_db[frames]),
         "h1_h2": mean(model.h1_h2_db[frames]),

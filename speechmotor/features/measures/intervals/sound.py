@@ -6,7 +6,10 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.definitions import VOICED_SHARE
 from speechmotor.features.measures.contours import contours
 from speechmotor.features.measures.intervals.columns import Column, Gathered, Spans
+from speechmotor.features.measures.octave import maybe_doubled
 from speechmotor.features.measures.quality import faults, flaw_faults, quality
+from speechmotor.features.pitch import pitch
+from speechmotor.features.pitch.creak import modal_f0
 from speechmotor.features.timebase import FRAME_STEP_S
 from speechmotor.features.verdicts import Conditions, Fault, judged
 from speechmotor.schemas.notes import Note
@@ -23,6 +26,8 @@ _JUDGED_AS = {
     "cpps": "cpps",
 }
 _OF_VOICE = ("f0_median", "f1", "f2", "hnr")
+_OF_CYCLES = ("f0_median", "hnr")
+_CREAK_SHARE = 0.25  # of an interval's voiced frames. Fewer hardly move its median
 
 
 def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
@@ -45,6 +50,10 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
         "hnr": whole.mean(whole.take(found["hnr_db"])),
         "cpps": whole.mean(whole.take(found["cpps_db"])),
     }
+    track = analysis.shared(pitch)
+    is_creak = track.voiced & np.isnan(modal_f0(track.f0_hz))
+    creaky = whole.total(whole.take(is_creak)) > _CREAK_SHARE * voiced_frames
+    doubled = maybe_doubled(analysis, slice(0, len(is_creak)))
     conditions = Conditions(faults(analysis), flaws=analysis.shared(flaw_faults))
     unusable = analysis.shared(quality).unusable
     columns = {name: Column(each) for name, each in values.items()}
@@ -54,6 +63,8 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
             few = voiced_frames < np.minimum(_FEWEST_VOICED_FRAMES, whole.counts)
             column.flag(few | np.isnan(column.values), Note("unvoiced"), withholds=True)
             column.flag(voiced_share < VOICED_SHARE, Note("interval_partly_voiced"))
+        if name in _OF_CYCLES:
+            column.flag(creaky, Note("interval_creaky")).flag_all(Fault(doubled) if doubled else None)
         column.undefined(Note("interval_silent"))
         verdict = judged(1, _JUDGED_AS[name], 1.0, conditions)
         column.flag_all(Fault(verdict.reason, verdict.value is None) if verdict.reason else None)
