@@ -5,6 +5,7 @@ follows the accidents of one take, not the voice: two takes by one person agree 
 No kernel is used, as importing the compiler would take longer than most ingests.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from speechmotor.schemas.arrays import F32, Ints, Mask
+from speechmotor.schemas.recording import Interval
 from speechmotor.schemas.signals import Audio
 
 VERSION = 2  # raise it with any change here, and stores make their index again
@@ -66,11 +68,13 @@ class Soundprint(NamedTuple):
         return np.column_stack([variants.ravel(), self.tried[:, 1].repeat(variants.shape[1])])
 
 
-def soundprint(audio: Audio) -> Soundprint:
+def soundprint(audio: Audio, without: Iterable[Interval] = ()) -> Soundprint:
     level_db = _band_levels_db(audio)
     slopes = np.diff(level_db, axis=1)
     rise_db = slopes[_SPAN:] - slopes[:-_SPAN]
     telling = _telling(level_db, rise_db)
+    for start_s, end_s, _ in without:
+        telling[round(start_s * _RATE_HZ / _STEP) : round(end_s * _RATE_HZ / _STEP)] = False
     halves = ((rise_db > 0) @ (1 << np.arange(_BITS)) * telling).astype(np.uint16)
 
     places = np.flatnonzero(telling[:-_KEY_GAP] & telling[_KEY_GAP:])

@@ -77,13 +77,18 @@ def write_measures(
     with definitions as path:
         write_records(path, dictionary)
     with paragraph as path:
-        text = f"{methods} {_AVERAGING}{_lowpass(visits)}{_excluded(exclusions)}"
+        text = f"{methods} {_AVERAGING}{_lowpass(visits)}{_left_out(visits)}{_excluded(exclusions)}"
         path.write_text("\n".join([text, "", _REFERENCES, *references, ""]), encoding="utf-8")
 
 
 def write_exclusions(path: Path, exclusions: Sequence[Exclusion]) -> None:
     columns = ["scope", *(field.name for field in fields(Exclusion))]
     write_records(path, [{"scope": one.scope, **vars(one)} for one in exclusions], first=columns)
+
+
+def _left_out(visits: Sequence[SessionSummary]) -> str:
+    count = sum(bool(take.intrusions) for visit in visits for take in visit.takes)
+    return f" Sounds other than the speaker's task were left out of {count} of the recordings." * bool(count)
 
 
 def _excluded(exclusions: Sequence[Exclusion]) -> str:

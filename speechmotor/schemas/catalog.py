@@ -16,7 +16,7 @@ from speechmotor.schemas.signals import AudioInfo, MotionInfo, Movement, Source
 _NUMBER = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]+)")
 _QUANTITY = re.compile(r"[-_ ]?(mg|k?hz|ma|v|db|[cm]m|[ap]m)(?![a-z])")  # `130Hz` is a setting, not a count
 _YEAR_OR_PADDED = re.compile(r"(00|19|20)[0-9]{2}")
-_LOSSY_WORTH = 0.8  # of a second without loss: codecs pad, so a compressed copy must be clearly the longer
+_ALL_OF_IT = 0.8  # of a take's length: a copy that has this much is the whole take, and one with less a cut
 
 
 def in_order(sessions: Mapping[str, Moment | None]) -> list[list[str]]:
@@ -205,9 +205,16 @@ def duplicates(entries: Iterable[Entry], recoded: Iterable[tuple[str, str]]) -> 
     return found
 
 
-def _fullest_first(entry: Entry) -> tuple[bool, bool, float, int]:
-    worth = _LOSSY_WORTH if entry.audio and entry.audio.info.lossy else 1.0
-    return not entry.motion, not entry.annotations_sha256, -worth * entry.seconds, len(entry.label.task)
+def is_whole_copy(entry: Entry, other: Entry) -> bool:
+    """Of two recordings that are one take: neither is a cut of the other."""
+    return min(entry.seconds, other.seconds) >= _ALL_OF_IT * max(entry.seconds, other.seconds)
+
+
+def _fullest_first(entry: Entry) -> tuple[bool, float, int]:
+    """The longest. Of whole copies, one that is annotated, or else one without loss."""
+    worth = entry.seconds / _ALL_OF_IT ** (2 * bool(entry.annotations_sha256))
+    worth *= _ALL_OF_IT if entry.audio and entry.audio.info.lossy else 1
+    return not entry.motion, -worth, len(entry.label.task)
 
 
 def _adds_nothing(entry: Entry, first: Entry) -> bool:

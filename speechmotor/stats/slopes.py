@@ -182,27 +182,16 @@ def _require_one_condition(design: Design, visit: Ints) -> None:
 def _equipment_steps(design: Design) -> dict[str, F64]:
     """Regressors for changes of device and codec since a person's first session, which look like decline.
 
-    A session whose device is not named is taken to have the one before, or else the one after.
+    A device that is not named may be any other, so it is a level like the rest.
     """
     table, steps = design.table, {}
-    order = np.lexsort([table.days, design.person])
-    for name in table.fields:
-        if (covariate_of(name) == "device" or name == "codec") and name not in (
-            design.by.name,
-            *design.adjusted_for,
-        ):
-            field = table.field(name)
-            step = np.zeros((len(order), len(field.levels)))
-            first, latest = dict[int, int](), dict[int, int]()
-            for row, who, code in zip(order, design.person[order], field.codes[order], strict=True):
-                if code >= 0:
-                    first.setdefault(who, code)
-                    latest[who] = code
-                if who in first:
-                    step[row, latest[who]] += 1
-                    step[row, first[who]] -= 1
-            if step.any():
-                steps[name] = step[:, step.any(axis=0)]
+    first = first_sessions(design.person, table.days)[design.person]
+    for name in (name for name in table.fields if name not in (design.by.name, *design.adjusted_for)):
+        if covariate_of(name) == "device" or name == "codec":
+            codes = table.field(name).codes
+            levels = np.unique([codes[moved := codes != codes[first]], codes[first][moved]])
+            if levels.size:
+                steps[name] = 1.0 * np.equal.outer(codes, levels) - np.equal.outer(codes[first], levels)
     return steps
 
 

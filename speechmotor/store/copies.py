@@ -19,8 +19,8 @@ import numpy as np
 from speechmotor.dsp.soundprint import VERSION, Soundprint, is_copy, soundprint
 from speechmotor.schemas.catalog import Catalog, Entry, repeated_tasks
 from speechmotor.schemas.errors import StoreError
+from speechmotor.schemas.findings.takes import BESIDE
 from speechmotor.schemas.recording import Recording
-from speechmotor.schemas.signals import Audio
 from speechmotor.store import folder
 from speechmotor.store.folder import Store, as_store_error
 
@@ -141,8 +141,14 @@ class Search(NamedTuple):
     revision: int
 
 
-def search(store: Store, audio: Audio) -> Search:
-    sound = soundprint(audio)
+def print_of(recording: Recording) -> Soundprint:
+    """A part of a whole visit is known by its task, and not by what the examiner said before it."""
+    assert recording.audio
+    return soundprint(recording.audio, without=(recording.annotations or {}).get(BESIDE, ()))
+
+
+def search(store: Store, recording: Recording) -> Search:
+    sound = print_of(recording)
     if not store.exists:
         return Search(sound, set(), 0)
     return _using(store, lambda index: Search(sound, index.copies_of(sound), index.revision))
@@ -206,7 +212,7 @@ def within_loose_tasks(entries: Iterable[Entry], sounds: Mapping[str, Soundprint
 
 
 def soundprints(recordings: Iterable[Recording]) -> dict[str, Soundprint]:
-    return {one.audio.info.fingerprint: soundprint(one.audio) for one in recordings if one.audio}
+    return {one.audio.info.fingerprint: print_of(one) for one in recordings if one.audio}
 
 
 def among(store: Store, catalogs: Sequence[Catalog]) -> list[tuple[Entry, Entry]]:
@@ -298,8 +304,8 @@ def _enter(store: Store, index: Sounds, catalog: Catalog, known: set[str], *, ke
         return
     with store.open(catalog.visit) as session:
         for entry in session.catalog.recordings:
-            if (mark := entry.sound_mark) not in known and (audio := session.recording(entry).audio):
-                sound = soundprint(audio)
+            if entry.audio and (mark := entry.sound_mark) not in known:
+                sound = print_of(session.recording(entry))
                 index.add(mark, sound, index.copies_of(sound))
                 known.add(mark)
     if kept:

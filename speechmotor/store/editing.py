@@ -7,7 +7,7 @@ from functools import cached_property
 import h5py
 
 from speechmotor.schemas.annotations import Annotated, Edit, replay
-from speechmotor.schemas.catalog import Catalog, Entry
+from speechmotor.schemas.catalog import Catalog, Entry, is_whole_copy
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.labels import RecordingKey, SessionKey, natural_order
 from speechmotor.schemas.moments import timestamp
@@ -127,20 +127,25 @@ class SessionEditor:
         self._refuse_shared_aid(trace.source.sha256)
         self._new_palate = trace
 
+    def require_own(self, recording: Recording, entry: Entry) -> None:
+        """Refuse another subject's take, and an excluded one that was recoded."""
+        mark = entry.sound_mark
+        is_new = mark and mark not in (old.sound_mark for old in self._before.recordings)
+        if is_new and mark not in self._searches:  # first, as it restores a lost index
+            self._searches[mark] = copies.search(self._store, recording)
+        for fingerprint in entry.fingerprints:
+            self._refuse_shared_signal(fingerprint)
+        if is_new:
+            self._refuse_copies(entry, self._searches[mark].marks)
+            self._refuse_excluded(entry, self._searches[mark].marks)
+
     def put(self, recording: Recording) -> bool:
         """Add a recording, or replace the one under its key. Gives whether that changed anything."""
         entry, key = describe(recording), recording.label.key
         if entry == self.entries.get(key):
             return False
         self._refuse_second_write(key)
-        mark, search = entry.sound_mark, None
-        if recording.audio and mark not in (old.sound_mark for old in self._before.recordings):
-            search = copies.search(self._store, recording.audio)  # first, as it restores a lost index
-        for fingerprint in entry.fingerprints:
-            self._refuse_shared_signal(fingerprint)
-        if search:
-            self._refuse_copies(entry, search.marks)
-            self._searches[mark] = search
+        self.require_own(recording, entry)
         if not self._dry_run:
             write_recording(self._file, recording)
         self.entries[key] = entry
@@ -258,6 +263,17 @@ class SessionEditor:
                     f"({other.label.key}), though one of them was recoded, resampled or cut. "
                     "Under two subjects it would be on both sides of a validation split. Check whose it is."
                 )
+
+    def _refuse_excluded(self, entry: Entry, marks: set[str]) -> None:
+        """A piece that was cut from it is welcome: it may be the good part."""
+        for rule in self.rules:
+            if rule.signal and rule.exclusion.is_whole and not rule.holds_for(entry):
+                stored = copies.stored_as(self._store, entry, marks)
+                if any(rule.holds_for(other) and is_whole_copy(entry, other) for other in stored):
+                    raise InputError(
+                        f"it is a copy of a recording that is excluded ({rule.exclusion}). If that should "
+                        "count, take the exclusion back with `speechmotor exclude --undo`."
+                    )
 
     def _refuse_shared_aid(self, sha256: str) -> None:
         for other in index.holders(self._store, sha256):

@@ -33,6 +33,7 @@ class Rule:
     spared: tuple[RecordingKey, ...] = ()  # where that signal was stored already, and was not excluded
     removed: bool = False  # the recording is gone, and ingest passes its file over
     time: str = field(default_factory=timestamp, compare=False)
+    copies: tuple[str, ...] = ()  # the signals of its recoded copies, for which it counted
 
     def holds_for(self, entry: Entry) -> bool:
         named, key = self.exclusion, entry.label.key
@@ -43,7 +44,7 @@ class Rule:
             and task_key(named.task or key.task) == task_key(key.task)
             and named.run in (None, key.run)
         )
-        is_known = self.signal == signal_of(entry) and key not in self.spared
+        is_known = signal_of(entry) in (self.signal, *self.copies) and key not in self.spared
         has_sensor = not named.sensor or bool(entry.motion and named.sensor in entry.motion.sensors)
         return (is_named or is_known) and has_sensor
 

@@ -48,6 +48,8 @@ def admit_visit(
     for entry in incoming:
         known = same.get(_cut_of(entry))
         labels.append(replace(entry.label, run=known.run) if known else _with_run(entry.label, taken, labels))
+    for part, entry, label in zip(parts, incoming, labels, strict=True):  # all of the file, or none of it
+        session.require_own(part, replace(entry, label=label))
     recut = [e for e in earlier if e.label.key in stale and e.sources[0].sha256 == source.sha256]
     _refuse_lost_exclusions(session, recut, dict(zip(labels, incoming, strict=True)))
     excluded = [span for entry in recut for span in _own_exclusions(session, entry)]

@@ -7,6 +7,7 @@ from itertools import chain
 from speechmotor.features.measures.avqi import AVQI_TASK, session_avqi
 from speechmotor.features.measures.session import VOWEL_SPACE_TASK, session_measures
 from speechmotor.schemas.catalog import Entry
+from speechmotor.schemas.levels import level_keys
 from speechmotor.schemas.names import NEVER_AVERAGED, one_name_each, own_task, task_key
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.evaluation import Prediction
@@ -42,8 +43,9 @@ def summary_of(
 def spellings_of(entries: Sequence[Entry]) -> dict[str, str]:
     """One name for each task, and for each device the spelling that comes first."""
     devices = [entry.label.device for entry in entries if entry.label.device]
-    first = {name.casefold(): name for name in reversed(devices)}
-    return {name: first[name.casefold()] for name in devices} | one_name_each([e.label for e in entries])
+    keys = level_keys("device", devices)
+    first = {key: name for name, key in reversed(keys.items())}
+    return {name: first[key] for name, key in keys.items()} | one_name_each([e.label for e in entries])
 
 
 def _take(entry: Entry, assessment: Assessment | str, spellings: Mapping[str, str]) -> RecordingSummary:

@@ -130,6 +130,14 @@ def test_spelling_gives_the_syllables_closely(text, syllables):
     assert syllables - 1 <= fewest <= syllables <= most <= syllables + 1
 
 
+@pytest.mark.parametrize(("start_s", "end_s", "verdict"), [(2, 2.5, "ok"), (2, 3.5, "doubtful")])
+def test_excluded_words_give_no_trusted_rate(start_s, end_s, verdict):
+    text = " ".join([SHORT_TEXT] * 3)
+    tiers = {"excluded": (Interval(start_s, end_s, "the door"),)}
+    found = measured(speech(room=ROOM, text=text).signal, "reading", text=text, annotations=tiers)
+    assert found["speaking_rate"].verdict == verdict
+
+
 def test_words_without_known_vowels_have_one_to_three_syllables():
     assert syllables_of("12 words") == (12, 36) and syllables_of("북풍과 태양이") == (2, 6)
 

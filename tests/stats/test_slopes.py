@@ -125,7 +125,7 @@ def test_own_phones_that_are_replaced_and_not_always_named_leave_the_slope_alone
     rng = np.random.default_rng(6)
     person, month = (grid.ravel() for grid in np.mgrid[:40, :6])
     is_new = (person < 15) & (month > 2)
-    phones = np.where(month == 5, "", np.char.add(person.astype(str), np.where(is_new, "b", "a")))
+    phones = np.where(is_new & (person < 5), "", np.char.add(person.astype(str), np.where(is_new, "b", "a")))
     values = -0.5 * month + rng.normal(4, 2, 40)[person] * is_new + rng.normal(0, 0.3, 240)
     row = fit_slopes(table_of(person, values, 30.44 * month, **{column: phones})).rows[0]
     assert (row.per_month, row.visits) == (approx(-0.5, abs=0.03), 240)

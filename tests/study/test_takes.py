@@ -386,3 +386,11 @@ def test_an_articulographs_whole_visit_is_split_with_its_movement(take, cli, stu
     )
     assert stored.ddk_rate == pytest.approx(6, rel=0.02)
     assert loose.lower_lip_mean_speed == pytest.approx(stored.lower_lip_mean_speed, rel=0.02)
+
+
+def test_a_visit_that_holds_another_subjects_task_is_refused_whole(take, study, tmp_path):
+    take("a.wav", "examiner", "examiner", "vowel_a", labelled=True)
+    take("b.wav", "pataka", "demo", "cough", "demo", "demo", "vowel_a", labelled=True)
+    assert not study.ingest_audio(tmp_path / "a.wav", subject="A", task="session").refused
+    assert "subject A" in str(study.ingest_audio(tmp_path / "b.wav", subject="B", task="session").refused)
+    assert {one.subject for one in study.recordings()} == {"A"}

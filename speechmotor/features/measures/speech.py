@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -30,6 +30,8 @@ _MODULATION_WINDOW = to_frames(2.0)
 _UNSPACED_SCRIPTS = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, Japanese, Chinese
 _MERGED = 0.72  # of a text's syllables are heard in quick speech, where 0.85 is usual
 _HALTING = 1.2  # times as many are heard where a speaker breaks and restarts words
+_COUGH_S = 1.0  # a longer span that is excluded may hold words
+_ABUTTING_S = 0.1  # a cut this near to the speech may have been made in it
 
 FEWEST_SYLLABLES = 6
 CLEAR_CLOSURE_DB = 6.0
@@ -43,14 +45,15 @@ def connected_measures(analysis: Analysis, trial: Trial) -> Values:
     return {
         **voice_measures(analysis, extent),
         "cpps_phrases": mean(_within(analysis.shared(prominence), trial.phrases, FRAME_STEP_S)),
-        **_timing(analysis, trial, extent.end_s - extent.start_s),
+        **_timing(analysis, trial, extent),
         **_prosody(analysis, trial, extent),
         **_rhythm(analysis, trial.phrases),
         **_formant_movement(analysis, extent),
     }
 
 
-def _timing(analysis: Analysis, trial: Trial, duration_s: float) -> Values:
+def _timing(analysis: Analysis, trial: Trial, extent: Interval) -> Values:
+    duration_s = extent.end_s - extent.start_s
     gaps_s = np.array([later.start_s - earlier.end_s for earlier, later in pairwise(trial.phrases)])
     pauses_s = gaps_s[gaps_s > PAUSE_S - STEP_S / 2]
     speaking_s = duration_s - pauses_s.sum()
@@ -62,7 +65,7 @@ def _timing(analysis: Analysis, trial: Trial, duration_s: float) -> Values:
         "phrase_mean": speaking_s / (len(pauses_s) + 1),
         "speech_duration": duration_s,
         "voiced_percent": 100 * mean(_within(analysis.shared(pitch).voiced, trial.phrases, FRAME_STEP_S)),
-        "speaking_rate": _speaking_rate(analysis, trial, duration_s),
+        "speaking_rate": _speaking_rate(analysis, trial, extent),
         "syllable_count": count,
         "syllable_rate": count / duration_s if count else np.nan,
         "articulation_rate": count / speaking_s if count else np.nan,
@@ -81,7 +84,7 @@ def text_of(analysis: Analysis, trial: Trial) -> tuple[str, bool]:
     return text, repeats
 
 
-def _speaking_rate(analysis: Analysis, trial: Trial, duration_s: float) -> float | Flagged:
+def _speaking_rate(analysis: Analysis, trial: Trial, extent: Interval) -> float | Flagged:
     text, repeats = text_of(analysis, trial)
     if not text:
         return withheld(Note("text_unknown"))
@@ -89,11 +92,21 @@ def _speaking_rate(analysis: Analysis, trial: Trial, duration_s: float) -> float
         return withheld(Note("text_unspaced"))
     if not (words := word_count(text)):
         return withheld(Note("text_empty"))
-    rate = 60 * words / duration_s
+    rate = 60 * words / (extent.end_s - extent.start_s)
     if not _fits(len(trial.syllables), *syllables_of(text)):
         reason = Note("text_mismatch", syllables=len(trial.syllables), words=words)
         return withheld(reason) if repeats else Flagged(rate, reason)
+    if (excluded_s := _excluded_s(analysis, extent)) > _COUGH_S:
+        return Flagged(rate, Note("text_excluded", seconds=excluded_s))
     return Flagged(rate, Note("text_repeated")) if repeats else rate
+
+
+def _excluded_s(analysis: Analysis, extent: Interval) -> float:
+    """What the user has cut from within the speech, or from its very ends."""
+    splice = analysis.splice
+    joins_s = splice.spliced_s(np.array([span.start_s for span in splice.excluded]))
+    inside = (extent.start_s - _ABUTTING_S < joins_s) & (joins_s < extent.end_s + _ABUTTING_S)
+    return sum(span.end_s - span.start_s for span in compress(splice.excluded, inside))
 
 
 def _fits(heard: int, fewest: int, most: int) -> bool:

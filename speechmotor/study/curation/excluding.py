@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING
 
 from speechmotor.schemas.annotations import Excluded, Exclusion, distinct, overlaid
-from speechmotor.schemas.catalog import Entry
+from speechmotor.schemas.catalog import Entry, duplicates, is_whole_copy
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.labels import RecordingKey
 from speechmotor.schemas.names import standard_names, task_key
 from speechmotor.schemas.recording import EXCLUDED, Interval, Tier, is_exclusion
 from speechmotor.schemas.units import quantity
+from speechmotor.store.copies import within_stored_tasks
 from speechmotor.store.documents import editing_rules
 from speechmotor.store.exclusions import Rule, signal_of
 from speechmotor.store.folder import Store
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from speechmotor.study.api import Study
 
 _SEE_LIST = "`speechmotor list` shows what it has."
+
+logger = logging.getLogger(__name__)
 
 
 def exclude(
@@ -81,7 +85,7 @@ def exclude(
     if asked.scope == "span":
         _add_span(study, entries[0], asked)
         return Excluded((asked,))
-    new = [_rule_for(entry, asked, person) for entry in entries] if asked.task or take else [Rule(asked)]
+    new = [*_rules_for(store, entries, asked, person)] if asked.task or take else [Rule(asked)]
     with editing_rules(store) as rules:
         renewed = {rule.exclusion for rule in new}
         rules[:] = [*(rule for rule in rules if rule.removed or rule.exclusion not in renewed), *new]
@@ -154,11 +158,24 @@ def _in_one_recording(asked: Exclusion, entries: Sequence[Entry]) -> Exclusion:
     return replace(asked, **entry.label.key._asdict(), end_s=min(asked.end_s, entry.end_s))
 
 
-def _rule_for(entry: Entry, asked: Exclusion, person: Sequence[Entry]) -> Rule:
-    """A take that is stored twice by mistake can be excluded under its wrong name alone."""
-    key, signal = entry.label.key, signal_of(entry)
-    twins = tuple(other.label.key for other in person if signal_of(other) == signal and other is not entry)
-    return Rule(replace(asked, **key._asdict()), signal, twins)
+def _rules_for(
+    store: Store, entries: Sequence[Entry], asked: Exclusion, person: Sequence[Entry]
+) -> Iterator[Rule]:
+    """The whole copies for which a recording counts go with it.
+
+    Other copies stay, so that a take that is stored twice can be excluded under its wrong name alone.
+    """
+    counting = [entry for entry in person if not entry.is_excluded or entry in entries]
+    twice = duplicates(counting, within_stored_tasks(store, counting))
+    for entry in entries:
+        own = [one for one in counting if twice.get(one.label.key) is entry and is_whole_copy(one, entry)]
+        for one in own:
+            if one not in entries:
+                logger.warning("%s is a copy of %s, and is excluded with it.", one.label.key, entry.label.key)
+        signal, copies = signal_of(entry), tuple(filter(None, map(signal_of, own)))
+        twins = (one for one in person if signal_of(one) in (signal, *copies) and one not in (entry, *own))
+        named = replace(asked, **entry.label.key._asdict())
+        yield Rule(named, signal, tuple(one.label.key for one in twins), copies=copies)
 
 
 def _add_span(study: Study, entry: Entry, asked: Exclusion) -> None:

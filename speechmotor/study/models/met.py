@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from speechmotor.dsp.soundprint import VERSION, Soundprint, soundprint
+from speechmotor.dsp.soundprint import VERSION, Soundprint
 from speechmotor.ingest.naming.people import who_is_who
 from speechmotor.ingest.sheets import Table
 from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.results.models import Trained
-from speechmotor.store.copies import opened
+from speechmotor.store.copies import opened, print_of
 from speechmotor.store.folder import Store
 from speechmotor.study.models.verdicts import under_other_ids
 
@@ -73,5 +73,4 @@ def _soundprints(store: Store, entries: Iterable[Entry]) -> Iterator[tuple[Entry
     for visit, own in groupby((entry for entry in entries if entry.audio), lambda entry: entry.label.visit):
         with store.open(visit) as session:
             for entry in own:
-                if audio := session.recording(entry).audio:
-                    yield entry, soundprint(audio)
+                yield entry, print_of(session.recording(entry))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from speechmotor.features.sets import SEGMENTS, group_of, is_corrected, versions_of
 from speechmotor.schemas.errors import UsageError
-from speechmotor.schemas.levels import sex_of
+from speechmotor.schemas.levels import level_keys, sex_of
 from speechmotor.schemas.names import own_task, task_key
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.reference import Placement, Reference
@@ -124,9 +124,11 @@ class Comparison:
         scores = {covariate_of(name): value for name, value in visit.scores.items()}
         age = self.age or (years if isinstance(years := scores.get("age"), float) else None)
         sex = self.sex or text_of(scores.get("sex"))
-        origins, known = visit.movement, (self.reference.device or "").casefold()
+        origins, known = visit.movement, self.reference.device
         elsewhere = {
-            take.task for take in visit.takes if known and (take.device or known).casefold() != known
+            take.task
+            for take in visit.takes
+            if known and take.device and len({*level_keys("device", (known, take.device)).values()}) > 1
         }
         placed = (
             replace(

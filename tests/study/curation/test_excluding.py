@@ -247,3 +247,47 @@ def test_spans_never_overlap_and_the_latest_reason_holds(spans):
     new = [Interval(start, start + length, str(number)) for number, (start, length) in enumerate(spans)]
     ticks = [(tick, text) for start, end, text in overlaid((), new) for tick in range(start, end)]
     assert ticks == sorted({tick: text for start, end, text in new for tick in range(start, end)}.items())
+
+
+@pytest.fixture
+def copied(tmp_path):
+    """One take as it was recorded, as an MP3 and cut to its second half."""
+    signal = vowel(Voice(f0_hz=110, jitter_percent=1, shimmer_percent=4), duration_s=3, seed=1).signal
+    for name, samples in {
+        "take.wav": signal,
+        "take.mp3": signal,
+        "half.wav": signal[len(signal) // 2 :],
+    }.items():
+        soundfile.write(tmp_path / name, samples, RATE)
+    return [tmp_path / name for name in ("take.wav", "take.mp3", "half.wav")]
+
+
+def runs_measured(study):
+    return set(study.measures().run)
+
+
+def test_a_recordings_whole_copies_go_with_it_and_not_it_with_them(study, copied):
+    for path in copied:
+        study.ingest_audio(path, **TAKE)
+    study.exclude(**TAKE, run=2, reason="stored twice")
+    assert runs_measured(study) == {"1"}
+    study.exclude(**TAKE, run=2, undo=True)
+    study.exclude(**TAKE, run=1, reason="laughs at the start")
+    assert runs_measured(study) == {"3"}
+    study.exclude(**TAKE, run=1, undo=True)
+    assert runs_measured(study) == {"1"} and not study.exclusions().exclusions
+
+
+def test_an_excluded_take_does_not_come_back_recoded(study, copied):
+    study.ingest_audio(copied[0], **TAKE)
+    study.exclude(**TAKE, run=1, reason="laughs at the start")
+    done = study.ingest_audio(copied[1:], subject="P1", session="v2", task="vowel")
+    assert sorted(outcome.status for outcome in done.outcomes) == ["refused", "stored"]
+    assert "take.mp3: it is a copy of a recording that is excluded" in str(done.refused)
+
+
+def test_an_annotated_cut_does_not_stand_for_the_whole_take(study, copied):
+    for path in copied[::2]:
+        study.ingest_audio(path, **TAKE)
+    study.exclude(**TAKE, run=2, start=0, end=0.2, reason="a click")
+    assert runs_measured(study) == {"1"}
