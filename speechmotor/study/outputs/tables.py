@@ -119,9 +119,7 @@ def feature_table(
         tier=tier,
         pitch_range=pitch_range,
     )
-    # The verdicts come free with the clinical set, and `evaluate` and `report` will want them.
-    assessed = "clinical" in wanted and by == "recording"
-    request = Request(wanted, settings, by_phrase=by == "phrase", assessed=assessed)
+    request = Request(wanted, settings, by_phrase=by == "phrase")
     catalogs = select(study._store, where).sessions(study._catalogs(subject, session))
     entries = [entry for catalog in catalogs for entry in catalog.recordings]
     fitting = [entry for entry in entries if request.names_for(entry)]
