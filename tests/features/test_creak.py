@@ -22,8 +22,9 @@ def spoken():
     return speech(Voice(f0_hz=190, hnr_db=25), Room(), text=TEXT).signal
 
 
-def melody(sound, *rate):
-    return speechmotor.measure(sound, *rate, task="monologue").to_frame().set_index("measure").loc[MELODY]
+def melody(sound, *rate, **options):
+    frame = speechmotor.measure(sound, *rate, task="monologue", **options).to_frame()
+    return frame.set_index("measure").loc[MELODY]
 
 
 def changed(signal, kind):
@@ -89,3 +90,13 @@ def test_a_lively_question_keeps_the_range_of_its_laryngograph(data, name):
     true_hz = np.loadtxt(data / f"pitch/{name}.f0ref")
     truth = 12 * np.ptp(np.log2(np.percentile(true_hz[true_hz > 0], [5, 95])))
     assert melody(data / f"pitch/{name}.flac").value["f0_range"] == pytest.approx(truth, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("range_hz", "verdict"),
+    [((60, 150), "doubtful"), ((60, 195), "doubtful"), ((190, 400), "doubtful"), ((100, 400), "ok")],
+)
+def test_a_stated_range_that_misses_the_voice_is_doubted(spoken, range_hz, verdict):
+    rows = melody(spoken, RATE, pitch_range=range_hz)
+    assert set(rows.verdict) == {verdict}
+    assert rows.reason.str.contains("outside the stated pitch range").all() == (verdict != "ok")

@@ -4,13 +4,15 @@ import numpy as np
 
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.harmonic import harmonics
-from speechmotor.features.pitch import FRAME_STEP_S, pitch, stated_range_hz
+from speechmotor.features.pitch import FRAME_STEP_S, pitch, stated_range_hz, track_pitch
 from speechmotor.features.pitch.candidates import CEILING_HZ
 from speechmotor.features.pitch.creak import high_breaks, modal_f0
 from speechmotor.features.pitch.pulses import inner_pulses
+from speechmotor.features.pitch.subharmonics import subharmonic_frames
 from speechmotor.features.timebase import frames_between, median
 from speechmotor.features.verdicts import Flagged, Values
 from speechmotor.features.vowel import steady_part
+from speechmotor.schemas.arrays import F32, Mask
 from speechmotor.schemas.notes import NO_NOTE, Note, joined
 from speechmotor.schemas.recording import Interval
 
@@ -19,6 +21,7 @@ _LEAP_OCTAVES, _LEAP_FRAMES = 0.6, 10  # within so many voiced frames, which a t
 _MOVED_FROM_SHARE = {"f0_median": 0.2, "subharmonic_percent": 0.05}
 _CREAK_SHARE = 0.25  # of the voiced frames of speech. With more left out, the rest may not stand for it
 _BREAK_SHARE = 0.03  # of its modal frames. So many, an octave up, add a third to a usual SD
+_MISSED_SHARE = 0.1  # of the voice, outside a stated range. Less may be the errors that it mends
 
 _WEAK_FIRST_DB = -4.0  # of `h1_h2`: the lowest subharmonic is weaker than the fundamental over it
 # The signs of a second pulse that formants and the opening of the glottis seldom exceed, at a pitch and for
@@ -34,6 +37,7 @@ _OF_CYCLES = (
     *("f0_median", "f0_sd", "f0_range", "subharmonic_percent", "hnr", "h1_h2", "model_jitter"),
     *("model_shimmer", "jitter_local", "jitter_rap", "jitter_ppq5", "shimmer_local", "shimmer_apq5"),
 )
+_OF_TRACK = (*_OF_SPREAD, *_OF_CYCLES, "voiced_percent", "voice_breaks", "voice_break_percent")
 
 
 def with_vowel_octave(analysis: Analysis, span: Interval, values: Values) -> Values:
@@ -50,7 +54,8 @@ def with_vowel_octave(analysis: Analysis, span: Interval, values: Values) -> Val
         moved = tuple(name for name, least in _MOVED_FROM_SHARE.items() if share > least)
         values = _doubted(values, _OF_SPREAD + moved, reason)
     undoubled = high_breaks(f0_hz[whole]).sum() >= _UNDOUBLED_FRAMES
-    return _doubted(values, _OF_CYCLES, maybe_doubled(analysis, steady, undoubled=bool(undoubled)))
+    values = _doubted(values, _OF_CYCLES, maybe_doubled(analysis, steady, undoubled=bool(undoubled)))
+    return _doubted(values, _OF_TRACK, outside_range(analysis, whole))
 
 
 def with_speech_octave(analysis: Analysis, span: Interval, values: Values) -> Values:
@@ -65,7 +70,8 @@ def with_speech_octave(analysis: Analysis, span: Interval, values: Values) -> Va
     if len(breaks) > _BREAK_SHARE * modal:
         # The high frames may be the only undoubled ones, so the median is in doubt too.
         values = _doubted(values, ("f0_median", *_OF_SPREAD), _leap_at(analysis, frames.start + breaks[0]))
-    return _doubted(values, _OF_CYCLES, maybe_doubled(analysis, frames))
+    values = _doubted(values, _OF_CYCLES, maybe_doubled(analysis, frames))
+    return _doubted(values, _OF_TRACK, outside_range(analysis, frames))
 
 
 def maybe_doubled(analysis: Analysis, span: slice, *, undoubled: bool = False) -> Note:
@@ -86,6 +92,25 @@ def maybe_doubled(analysis: Analysis, span: slice, *, undoubled: bool = False) -
     ):
         return Note("maybe_doubled", hz=2 * median_hz)
     return NO_NOTE
+
+
+def outside_range(analysis: Analysis, span: slice) -> Note:
+    """Why a stated pitch range seems to miss the voice in these frames, as one for a whole study may."""
+    if not (range_hz := stated_range_hz(analysis)):
+        return NO_NOTE
+    free_hz, is_subharmonic = (each[span] for each in analysis.shared(_without_range))
+    free_hz = modal_f0(free_hz)
+    # A range may ask for a subharmonic that is there, or for the double of a pitch that allows it.
+    missed = (free_hz > range_hz[1]) & ~is_subharmonic
+    missed |= (free_hz < range_hz[0]) & ~analysis.shared(pitch).voiced[span]
+    if missed.sum() <= _MISSED_SHARE * (voiced := np.sum(free_hz > 0)):
+        return NO_NOTE
+    return Note("outside_pitch_range", share=missed.sum() / voiced, hz=median(free_hz[missed]))
+
+
+def _without_range(analysis: Analysis) -> tuple[F32, Mask]:
+    f0_hz = track_pitch(analysis.signal).f0_hz
+    return f0_hz, subharmonic_frames(analysis.signal, f0_hz)
 
 
 def _leap_at(analysis: Analysis, frame: np.int64) -> Note:

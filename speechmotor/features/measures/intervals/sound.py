@@ -6,7 +6,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.definitions import VOICED_SHARE
 from speechmotor.features.measures.contours import contours
 from speechmotor.features.measures.intervals.columns import Column, Gathered, Spans
-from speechmotor.features.measures.octave import maybe_doubled
+from speechmotor.features.measures.octave import maybe_doubled, outside_range
 from speechmotor.features.measures.quality import faults, flaw_faults, quality
 from speechmotor.features.pitch import pitch
 from speechmotor.features.pitch.creak import modal_f0
@@ -53,7 +53,8 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
     track = analysis.shared(pitch)
     is_creak = track.voiced & np.isnan(modal_f0(track.f0_hz))
     creaky = whole.total(whole.take(is_creak)) > _CREAK_SHARE * voiced_frames
-    doubled = maybe_doubled(analysis, slice(0, len(is_creak)))
+    frames = slice(0, len(is_creak))
+    octave = outside_range(analysis, frames) or maybe_doubled(analysis, frames)
     conditions = Conditions(faults(analysis), flaws=analysis.shared(flaw_faults))
     unusable = analysis.shared(quality).unusable
     columns = {name: Column(each) for name, each in values.items()}
@@ -64,7 +65,7 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
             column.flag(few | np.isnan(column.values), Note("unvoiced"), withholds=True)
             column.flag(voiced_share < VOICED_SHARE, Note("interval_partly_voiced"))
         if name in _OF_CYCLES:
-            column.flag(creaky, Note("interval_creaky")).flag_all(Fault(doubled) if doubled else None)
+            column.flag(creaky, Note("interval_creaky")).flag_all(Fault(octave) if octave else None)
         column.undefined(Note("interval_silent"))
         verdict = judged(1, _JUDGED_AS[name], 1.0, conditions)
         column.flag_all(Fault(verdict.reason, verdict.value is None) if verdict.reason else None)
