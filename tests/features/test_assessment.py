@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import butter, lfilter, sosfilt
 
+import speechmotor
 from benchmarks import plain_speech
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.clinical import extract
@@ -79,6 +81,29 @@ def test_pataka_is_regular_when_its_triplets_are():
     signal = ddk(room=ROOM).signal
     assert values(signal, "pataka", annotations=marked)["ddk_interval_cv"] == pytest.approx(0, abs=1e-6)
     assert values(signal, "pa", annotations=marked)["ddk_interval_cv"] > 30
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(slice(0), "ok"), (slice(1, -1, 4), "doubtful")])
+def test_an_irregular_train_is_trusted_and_one_that_lost_syllables_is_not(lost, verdict):
+    made = ddk(room=ROOM, pattern="pa", count=24, syllables_per_s=6, irregularity_percent=20)
+    signal = made.signal.copy()
+    for start_s, end_s in [*pairwise(made.burst_times_s)][lost]:
+        signal[round(start_s * made.rate_hz) : round(end_s * made.rate_hz)] *= 0.01
+    assert measured(signal, "ddk")["ddk_rate"].verdict == verdict
+
+
+@pytest.mark.parametrize(("f0_hz", "verdict"), [(120, "ok"), (250, "ok"), (380, "doubtful")])
+def test_formants_are_doubted_between_sparse_harmonics(f0_hz, verdict):
+    assert measured(vowel(Voice(f0_hz=f0_hz), ROOM).signal, "vowel")["f1"].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("HC/002", "doubtful"), ("ALS/084", "doubtful"), ("HC/024", "ok")]
+)
+def test_a_harmonic_is_not_trusted_as_f2_of_an_i(data, name, verdict):
+    rows = speechmotor.measure(data / f"corpora/minsk_als/{name}_i.flac", task="vowel_i").to_frame()
+    (f2,) = rows.query("measure == 'f2'").itertuples()
+    assert (f2.verdict, f2.value > 1800) == (verdict, verdict == "ok")
 
 
 def test_shallow_closures_make_a_count_doubtful():

@@ -14,7 +14,7 @@ from speechmotor.features.detection.ddk import closure_depth_db
 from speechmotor.features.detection.levels import STEP_S, frames_of, levels, to_frames
 from speechmotor.features.detection.segments import PAUSE_S, Trial, trials
 from speechmotor.features.detection.syllables import peak_levels_db, voice_onset_s
-from speechmotor.features.detection.tiers import syllables_of, word_count
+from speechmotor.features.detection.tiers import annotated, syllables_of, word_count
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
 from speechmotor.features.timebase import mean
 from speechmotor.features.verdicts import Flagged, Values, withheld
@@ -36,6 +36,8 @@ _ABUTTING_S = 0.1  # a cut this near to the speech may have been made in it
 FEWEST_SYLLABLES = 6
 CLEAR_CLOSURE_DB = 6.0
 SILENT_CLOSURE_DB = 20.0
+_ONE_BEAT = (0.5, 1.8)  # of the median interval: outside it, a syllable may be split or missed
+_OFF_BEAT_SHARE = 0.1  # of the intervals: so many errors move the rate by as much
 _SHORTEST_VOT_S = 0.005
 
 
@@ -197,14 +199,21 @@ def ddk_measures(analysis: Analysis, trial: Trial) -> Values:
     doubt = Note("few_syllables", count=count) if count < FEWEST_SYLLABLES else NO_NOTE
     depth_db = closure_depth_db(analysis, trial.syllables)
     shallow = Note("shallow_closures", depth_db=depth_db) if depth_db < CLEAR_CLOSURE_DB else NO_NOTE
-    doubt = doubt or shallow
+    miscounted = shallow or (NO_NOTE if annotated(analysis, "syllable") else _off_beat(np.diff(bursts_s)))
+    doubt = doubt or miscounted
     return {
-        "syllable_count": Flagged(count, shallow),
+        "syllable_count": Flagged(count, miscounted),
         **{name: Flagged(value, doubt) for name, value in values.items()},
         "voice_onset_time": _voice_onset_time(analysis, trial.syllables, doubt)
         if depth_db >= SILENT_CLOSURE_DB
         else withheld(Note("no_voice_onset", depth_db=depth_db)),
     }
+
+
+def _off_beat(intervals_s: F64) -> Note:
+    beats = intervals_s / np.median(intervals_s)
+    share = float(np.mean((beats < _ONE_BEAT[0]) | (beats > _ONE_BEAT[1])))
+    return Note("off_beat", share=share) if share > _OFF_BEAT_SHARE else NO_NOTE
 
 
 def _slope(time_s: F64, values: F64) -> float:
