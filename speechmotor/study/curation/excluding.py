@@ -9,7 +9,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from speechmotor.schemas.annotations import Excluded, Exclusion, distinct, overlaid
-from speechmotor.schemas.catalog import Entry, duplicates, is_whole_copy
+from speechmotor.schemas.catalog import Entry, duplicates
 from speechmotor.schemas.errors import InputError, UsageError
 from speechmotor.schemas.labels import RecordingKey
 from speechmotor.schemas.names import standard_names, task_key
@@ -161,14 +161,14 @@ def _in_one_recording(asked: Exclusion, entries: Sequence[Entry]) -> Exclusion:
 def _rules_for(
     store: Store, entries: Sequence[Entry], asked: Exclusion, person: Sequence[Entry]
 ) -> Iterator[Rule]:
-    """The whole copies for which a recording counts go with it.
+    """The copies for which a recording counts go with it, or they would count in its place.
 
     Other copies stay, so that a take that is stored twice can be excluded under its wrong name alone.
     """
     counting = [entry for entry in person if not entry.is_excluded or entry in entries]
     twice = duplicates(counting, within_stored_tasks(store, counting))
     for entry in entries:
-        own = [one for one in counting if twice.get(one.label.key) is entry and is_whole_copy(one, entry)]
+        own = [one for one in counting if twice.get(one.label.key) is entry]
         for one in own:
             if one not in entries:
                 logger.warning("%s is a copy of %s, and is excluded with it.", one.label.key, entry.label.key)

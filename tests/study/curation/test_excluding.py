@@ -266,14 +266,14 @@ def runs_measured(study):
     return set(study.measures().run)
 
 
-def test_a_recordings_whole_copies_go_with_it_and_not_it_with_them(study, copied):
+def test_a_recordings_copies_go_with_it_and_not_it_with_them(study, copied):
     for path in copied:
         study.ingest_audio(path, **TAKE)
     study.exclude(**TAKE, run=2, reason="stored twice")
     assert runs_measured(study) == {"1"}
     study.exclude(**TAKE, run=2, undo=True)
     study.exclude(**TAKE, run=1, reason="laughs at the start")
-    assert runs_measured(study) == {"3"}
+    assert all(one.excluded for one in study.recordings())
     study.exclude(**TAKE, run=1, undo=True)
     assert runs_measured(study) == {"1"} and not study.exclusions().exclusions
 
