@@ -190,7 +190,7 @@ def segment_table(half: int) -> Iterator[str]:
     """A syllable's F0 is wrong if it is half an octave from the unchanged recording's at that time."""
     paths = sentences(half)[::2]
     tracks = [track_pitch(read(path)).f0_hz for path in paths]
-    yield "| syllables | `f0_median` | right but not `ok` |\n|---|---|---|"
+    yield "| syllables | `f0_median` | right, but doubted |\n|---|---|---|"
     names = "as recorded", "spells, amplitude 90%", "throughout, amplitude 90%"
     for number, name in enumerate(names):
         with chdir(written(paths, OF_SPEECH.get(name), 100 * half + number)[0]):

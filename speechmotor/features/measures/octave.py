@@ -98,10 +98,10 @@ def outside_range(analysis: Analysis, span: slice) -> Note:
     """Why a stated pitch range seems to miss the voice in these frames, as one for a whole study may."""
     if not (range_hz := stated_range_hz(analysis)):
         return NO_NOTE
-    free_hz, is_subharmonic = (each[span] for each in analysis.shared(_without_range))
-    free_hz = modal_f0(free_hz)
+    free_hz, is_subharmonic = analysis.shared(_without_range)
+    free_hz = modal_f0(free_hz[span])
     # A range may ask for a subharmonic that is there, or for the double of a pitch that allows it.
-    missed = (free_hz > range_hz[1]) & ~is_subharmonic
+    missed = (free_hz > range_hz[1]) & ~is_subharmonic[span]
     missed |= (free_hz < range_hz[0]) & ~analysis.shared(pitch).voiced[span]
     if missed.sum() <= _MISSED_SHARE * (voiced := np.sum(free_hz > 0)):
         return NO_NOTE
