@@ -11,7 +11,7 @@ import av
 import numpy as np
 import soundfile
 import soxr
-from scipy.signal import oaconvolve
+from scipy.signal import butter, oaconvolve, sosfilt
 
 from benchmarks.scratch import scratch_folder
 from benchmarks.timing import data_folder
@@ -154,6 +154,17 @@ def _in_office(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
     return degrade.noisy(np.float32(0.4 * sound / np.abs(sound).max()), rate_hz, snr_db=35, seed=seed)
 
 
+def _on_soft_line(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
+    band = butter(4, (300, 3400), "bandpass", fs=rate_hz, output="sos")
+    return degrade.noisy(np.float32(sosfilt(band, signal)), rate_hz, snr_db=30, slope_db=0, seed=seed)
+
+
+def _between_quiet_ends(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
+    """Noise 20 dB down, with a second of hiss 50 dB down put before and after it."""
+    ends = np.random.default_rng(seed).normal(0, 0.003 * degrade.speech_rms(signal, rate_hz), (2, rate_hz))
+    return np.concatenate([ends[0], degrade.noisy(signal, rate_hz, snr_db=20, seed=seed), ends[1]])
+
+
 def write_voice_memo(take: Take, path: Path, *, by_ffmpeg: bool) -> Path:
     """From the original's whole band, as an m4a file. PyAV's encoder and an older ffmpeg's differ."""
     if by_ffmpeg:
@@ -188,6 +199,10 @@ def _piped(*commands: str) -> Change:
     return change
 
 
+def _coded(options: str) -> Change:
+    return _piped(f"ffmpeg -f f32le -ar {RATE_HZ} -i - -c:a {options} -", "ffmpeg -i - -f f32le -")
+
+
 _folder = cache(scratch_folder)
 _RAW = f"-t f32 -r {RATE_HZ} -c 1 -"
 _SOX = f"sox -R {_RAW} {_RAW}"
@@ -200,6 +215,7 @@ GRID: dict[str, Change] = {
     "20 dB softer": lambda signal, rate_hz, seed: degrade.amplified(signal, gain_db=-20),
     "noise 35 dB down": partial(degrade.noisy, snr_db=35),
     "noise 20 dB down": partial(degrade.noisy, snr_db=20),
+    "the same, between quiet ends": _between_quiet_ends,
     "rumble 25 dB down": partial(degrade.noisy, snr_db=25, slope_db=-6),
     "babble 20 dB down": _in_babble,
     "hum at 60 Hz, 10 dB down": partial(degrade.humming, snr_db=10, mains_hz=60),
@@ -215,6 +231,7 @@ GRID: dict[str, Change] = {
     "live room, far": partial(degrade.reverberant, rt60_s=0.7, direct_db=0),
     "another microphone": degrade.other_microphone,
     "telephone": _unseeded(degrade.telephoned),
+    "soft telephone band, hiss": _on_soft_line,
     "Opus 12 kb/s": _unseeded(degrade.recoded, codec="opus", bit_rate=12_000),
     "MP3 16 kb/s": _unseeded(degrade.recoded, codec="mp3", bit_rate=16_000),
     "AAC 48 kb/s": _unseeded(degrade.recoded, codec="aac", bit_rate=48_000),
@@ -233,16 +250,20 @@ FOREIGN: dict[str, Change] = {
     "ffmpeg afftdn": _in_noise(_piped(f"{_FFMPEG} afftdn=nr=20:nf=-40:tn=1 -"), 25),
     "ffmpeg anlmdn": _in_noise(_piped(f"{_FFMPEG} anlmdn=s=0.05 -"), 25),
     "ffmpeg dynaudnorm": _in_noise(_piped(f"{_FFMPEG} dynaudnorm=f=50:g=5:m=20:p=0.5 -"), 40),
-}
-
-# Made by other programs, and never used to choose a rule or a threshold, on any speaker.
-UNSEEN: dict[str, Change] = {
     "ffmpeg aecho": _piped(f"{_FFMPEG} aecho=1:0.6:17|31|47|71|97:0.4|0.3|0.25|0.2|0.15 -"),
     "ffmpeg speechnorm": _in_noise(_piped(f"{_FFMPEG} speechnorm=e=12:r=0.005:l=1 -"), 40),
     "ffmpeg agate": _in_noise(_piped(f"{_FFMPEG} agate=threshold=0.02:ratio=6:release=80 -"), 25),
     "ffmpeg afwtdn": _in_noise(_piped(f"{_FFMPEG} afwtdn=sigma=0.004 -"), 25),
     "sox noisered": _noisered,
-    "ffmpeg Speex": _piped(
-        f"ffmpeg -f f32le -ar {RATE_HZ} -i - -c:a libspeex -b:a 16k -f ogg -", "ffmpeg -i - -f f32le -"
-    ),
+    "ffmpeg Speex": _coded("libspeex -b:a 16k -f ogg"),
+}
+
+# Made by other programs, and never used to choose a rule or a threshold, on any speaker.
+UNSEEN: dict[str, Change] = {
+    "sox echos": _piped(f"{_SOX} echos 0.8 0.7 23 0.3 37 0.25 53 0.2"),
+    "sox overdrive": _piped(f"{_SOX} overdrive 12 10"),
+    "sox compand as a gate": _in_noise(_piped(f"{_SOX} compand 0.005,0.15 -60,-90,-40,-65,-32,-32,0,0"), 25),
+    "ffmpeg acompressor": _in_noise(_piped(f"{_FFMPEG} acompressor=threshold=0.02:ratio=6:makeup=4 -"), 40),
+    "ffmpeg G.722": _coded("g722 -f wav"),
+    "ffmpeg Vorbis 24 kb/s": _coded("libvorbis -b:a 24k -f ogg"),
 }

@@ -1,10 +1,10 @@
 """Whether a value marked `ok` survives the room, the phone and the line.
 
-python -m benchmarks.accuracy.channel [grid] [foreign] [unseen] [clean] [tuning] [misses]
+python -m benchmarks.accuracy.channel [grid] [foreign] [unseen] [findings] [memos] [clean] [tuning] [misses]
 
 Real speech is degraded by simulation, saved, and given to `speechmotor measure` with its default settings.
 The tables are of the speakers on whom no threshold was chosen; `tuning` shows the others. `misses` adds the
-measures that are most often wrong and `ok`. `foreign` and `unseen` need sox and ffmpeg.
+measures that are most often wrong and `ok`. All but `grid` and `clean` need sox and ffmpeg.
 """
 
 import re
@@ -12,7 +12,8 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,12 +35,15 @@ from benchmarks.channel_grid import (
 )
 from benchmarks.scratch import answer, scratch_folder
 from speechmotor.dsp.resample import to_analysis_rate
+from speechmotor.features.analysis import Analysis
 from speechmotor.features.channel import EFFECTS
+from speechmotor.features.detection.levels import levels, smoothed_db, to_frames
 from speechmotor.features.measures.quality import UNLISTED
 from speechmotor.ingest.audio import read_audio
 from speechmotor.schemas.notes import words
 
 _PLAINLY_FLAWED = {"clipped", "background", "masked"}
+_ECHOES = {"reverberation", "slight_echo"}
 _OF_THE_SPEAKER = {"weak_voicing", "aphonia"}
 _folder = cache(scratch_folder)
 
@@ -56,7 +60,7 @@ def measured(files: Mapping[Path, Take]) -> dict[Take, Outcome]:
     found = {take: Outcome({}, set(), set()) for take in files.values()}
     # A reason is known by the longest run of fixed words in its sentence.
     phrases = {code: max(re.split("{.*?}", words()[code]), key=len) for code in {*EFFECTS, *_PLAINLY_FLAWED}}
-    for task in ("vowel", "reading"):
+    for task in sorted({"vowel" if take.is_vowel else "reading" for take in files.values()}):
         own = [path for path, take in files.items() if take.is_vowel == (task == "vowel")]
         for row in answer("measure", *own, "--task", task, "--jobs", 1):
             if row["trial"] != 1 or row["task"] != task or not row["file"]:
@@ -79,7 +83,7 @@ def excerpt(take: Take) -> np.ndarray:
 def written(take: Take, change: str, path: Path) -> Path:
     if change in (VOICE_MEMO, FFMPEG_MEMO):
         return write_voice_memo(take, path.with_suffix(".m4a"), by_ffmpeg=change == FFMPEG_MEMO)
-    seed = zlib.crc32(take.path.name.encode())
+    seed = zlib.crc32(f"{change} {take.path.name}".encode())
     signal = (GRID | FOREIGN | UNSEEN)[change](excerpt(take), RATE_HZ, seed=seed)
     soundfile.write(path, signal / max(1, np.abs(signal).max() / 0.95), RATE_HZ, "PCM_16")
     return path
@@ -147,30 +151,85 @@ def grid(changes: Iterable[str], *, tunes: bool, misses: bool) -> None:
     print(_row("**all**", every))
 
 
+def deserved(changes: Iterable[str], *, tunes: bool) -> None:
+    """For each finding, where a change brought it alone: how often a value that it doubts is wrong."""
+    spoilt: dict[str, list[bool]] = {}
+    before = outcomes("clean", tunes=tunes)
+    for change in changes:
+        wrong = {(case.take, case.measure) for case in cases(change, tunes=tunes) if not case.is_right}
+        for take, outcome in outcomes(change, tunes=tunes).items():
+            if len(new := outcome.reasons - before[take].reasons) == 1 and new <= EFFECTS.keys():
+                doubtful, withheld = EFFECTS[flaw := new.pop()]
+                if names := doubtful & before[take].ok & TOLERANCES.keys() - withheld:
+                    spoilt.setdefault(flaw, []).append(any((take, name) in wrong for name in names))
+    print("\n| finding | recordings | with a wrong value among those doubted |\n|---|---|---|")
+    for flaw, found in sorted(spoilt.items()):
+        print(f"| {flaw} | {len(found)} | {np.mean(found):.0%} |")
+
+
+def memos(*, tunes: bool) -> None:
+    """Every vowel as ffmpeg's AAC, since only a few are damaged."""
+    vowels = list(enumerate(take for take in takes() if take.is_vowel and take.tunes == tunes))
+    before, after = (
+        measured({written(take, change, _folder() / f"{n}.wav"): take for n, take in vowels})
+        for change in ("clean", FFMPEG_MEMO)
+    )
+    print("\n| measure | vowels | wrong | wrong and ok | right and not ok |\n|---|---|---|---|---|")
+    for name in ("hnr", "cpps", "shimmer_local"):
+        count = Counter(
+            (is_right(name, after[take].values.get(name, np.nan), one.values[name]), name in after[take].ok)
+            for take, one in before.items()
+            if name in one.ok
+        )
+        wrong = count[False, True] + count[False, False]
+        print(f"| {name} | {count.total()} | {wrong} | {count[False, True]} | {count[True, False]} |")
+
+
+def fall_db(take: Take) -> float:
+    """How far the level falls in 80 ms at the quickest offsets: a sign of echoes that no check uses."""
+    level_db = smoothed_db(
+        levels(Analysis.of_signal(excerpt(take), RATE_HZ)).bands[:, 1:4].sum(axis=1), 0.015
+    )
+    first, then = level_db[: -to_frames(0.08)], level_db[to_frames(0.08) :]
+    return float(np.percentile((first - then)[first > level_db.max() - 20], 95))
+
+
 def clean(*, tunes: bool) -> None:
     """Whole recordings, but for the plainly clipped or noisy. Not all alarms in the others are false."""
-    print("\n| recordings | files | no problem reported | no measure doubted for the recording | flaws |")
-    print("|---" * 5 + "|")
+    print("\n| recordings | files | no problem reported | no finding | none but echo | findings |")
+    print("|---" * 6 + "|")
     groups: dict[str, list[set[str]]] = {}
+    falls_db: dict[tuple[str, str], list[float]] = {}
     for take, outcome in measured({take.path: take for take in takes() if take.tunes == tunes}).items():
         if not outcome.reasons & _PLAINLY_FLAWED:
             for group in (take.corpus, "~disordered" if take.is_disordered else "~healthy", "~~all"):
                 groups.setdefault(group, []).append(outcome.reasons - _OF_THE_SPEAKER)
+            if take.corpus in ("speechocean", "timit"):
+                echo = min(outcome.reasons & _ECHOES, default="no echo")
+                falls_db.setdefault((take.corpus, echo), []).append(fall_db(take))
     for group, rows in sorted(groups.items()):
-        sound, spotless = np.mean([(flaws <= set(UNLISTED), not flaws) for flaws in rows], axis=0)
+        shares = np.mean([(flaws <= set(UNLISTED), not flaws, flaws <= _ECHOES) for flaws in rows], axis=0)
         seen = Counter(flaw for flaws in rows for flaw in sorted(flaws))
         listed = ", ".join(f"{flaw} {count}" for flaw, count in seen.most_common())
-        print(f"| {group.lstrip('~')} | {len(rows)} | {sound:.0%} | {spotless:.0%} | {listed} |")
+        print(
+            f"| {group.lstrip('~')} | {len(rows)} | {' | '.join(f'{one:.0%}' for one in shares)} | {listed} |"
+        )
+    print()
+    for (corpus, echo), found in sorted(falls_db.items()):
+        print(
+            f"{corpus}, {echo}: {len(found)} files, whose level falls by {np.median(found):.0f} dB in 80 ms"
+        )
 
 
 def main(given: list[str]) -> None:
     tunes, misses = "tuning" in given, "misses" in given
-    tables = {"grid": [*GRID, VOICE_MEMO], "foreign": [*FOREIGN, FFMPEG_MEMO], "unseen": UNSEEN}
-    for name in [word for word in given if word not in ("tuning", "misses")] or [*tables, "clean"]:
-        if name == "clean":
-            clean(tunes=tunes)
-        else:
+    tables = {"grid": [*GRID, VOICE_MEMO], "foreign": [*FOREIGN, FFMPEG_MEMO], "unseen": [*UNSEEN]}
+    others = {"findings": partial(deserved, chain(*tables.values())), "memos": memos, "clean": clean}
+    for name in [word for word in given if word not in ("tuning", "misses")] or [*tables, *others]:
+        if name in tables:
             grid(tables[name], tunes=tunes, misses=misses)
+        else:
+            others[name](tunes=tunes)
 
 
 if __name__ == "__main__":

@@ -71,10 +71,16 @@ class AudioInfo:
     processing: tuple[str, ...] = ()  # the flaws that the device is known to have caused
     span_s: tuple[float, float] | None = None  # in its file, where that holds a whole visit
     faceless: bool = False  # of a video in which no lips could be tracked
+    short_block_share: float | None = None  # of AAC's frames, in the 2 s where most were coded as clicks
 
     def __post_init__(self) -> None:
         if self.channel_stated is None:  # the first release stored it only in the words of the last step
             object.__setattr__(self, "channel_stated", "".join(self.steps).endswith("(as stated)"))
+
+    @property
+    def lacks_blocks(self) -> bool:
+        """Whether it is AAC from the first release, which did not count the short blocks."""
+        return self.codec == "aac" and self.short_block_share is None
 
     @property
     def marks(self) -> set[str]:

@@ -183,9 +183,12 @@ def _compare_sound(
     """`more` loses nothing: it is the first sound, or a fuller reading of the very same file and channel."""
     if not (stored and incoming):
         return "more" if incoming else "same"
+    is_same_file = bool(stored.info.marks & incoming.info.marks)
+    if stored.info.lacks_blocks and incoming.info.short_block_share is not None and is_same_file:
+        return "more"
     if stored.info.fingerprint == incoming.info.fingerprint:
         return "same"
-    if not stored.info.marks & incoming.info.marks:
+    if not is_same_file:
         return "other"
     only_rounding = incoming.info.lossy and incoming.seconds <= stored.seconds + OVERRUN_S
     return "same" if only_rounding else "more"

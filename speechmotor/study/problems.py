@@ -31,6 +31,7 @@ _KIND_BY_CODE: dict[str, ProblemKind] = {
     "automatic_gain": "processing",
     "noise_gate": "processing",
     "spectral_holes": "processing",
+    "noise_reduction": "processing",
     "browser_processing": "processing",
     "speech_codec": "codec",
     "no_low_band": "bandwidth",

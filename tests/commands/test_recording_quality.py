@@ -1,11 +1,13 @@
 """What a phone, a room or a line did leaves a value right or not `ok`, in files and in arrays."""
 
 import json
+from dataclasses import replace
 
 import av
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 import speechmotor
 from speechmotor.dsp.resample import to_analysis_rate
@@ -104,18 +106,64 @@ def test_a_hoarse_vowel_is_ok_with_room_sound_around_it(measured):
     assert row["verdict"] == "ok" and row["value"] < 12
 
 
+def write_memo(path, signal, layout="mono"):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("aac", rate=48_000, layout=layout, bit_rate=64_000)
+        planes = np.tile(np.float32(signal), (1 + (layout == "stereo"), 1))
+        frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
+        frame.sample_rate = 48_000
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+@pytest.mark.parametrize(("name", "layout"), [("a.m4a", "mono"), ("a.m4a", "stereo"), ("a.aac", "mono")])
+def test_the_frames_that_an_encoder_took_for_clicks_are_counted(tmp_path, name, layout):
+    def share(signal):
+        return speechmotor.read_audio(write_memo(tmp_path / name, signal, layout)).info.short_block_share
+
+    tone = 0.1 * np.sin(np.arange(5 * 48_000) / 20)
+    assert share(tone) < 0.05
+    tone[48_000 : 3 * 48_000 : 9600] = 0.9  # ten clicks in the 94 frames of 2 s
+    assert 0.1 <= share(tone) <= 0.25
+
+
+def test_a_low_voice_that_an_encoder_took_for_clicks_is_not_ok(cli, tmp_path, data):
+    def hnr(path):
+        rows = json.loads(cli("measure", path, "--task", "vowel", "--json").stdout)
+        return next(row for row in rows if row["measure"] == "hnr")
+
+    path = data / "corpora/minsk_als/HC/026_a.flac"
+    signal, rate_hz = soundfile.read(path)
+    memo = hnr(write_memo(tmp_path / "memo.m4a", soxr.resample(signal, rate_hz, 48_000)))
+    assert hnr(path)["verdict"] == "ok"
+    assert memo["verdict"] == "doubtful" and "for clicks" in memo["reason"]
+
+
+def test_a_memo_of_the_first_release_is_checked_when_ingested_again(study, tmp_path, monkeypatch):
+    def ingested():
+        result = study.ingest_audio(tmp_path / "a.m4a", subject="P", session="1", task="vowel")
+        return result.to_frame().status.item(), study.measures().query("measure == 'hnr'").reason.item()
+
+    voice = Voice(f0_hz=180, jitter_percent=0.5, hnr_db=20, noise="breath", open_quotient=0.9)
+    write_memo(
+        tmp_path / "a.m4a", vowel(voice, Room(rate_hz=48_000, snr_db=40, lead_s=1), quality="u").signal
+    )
+    with monkeypatch.context() as earlier:
+        earlier.setattr("speechmotor.ingest.audio.containers.densest_share", lambda *_: None)
+        assert "ingest the file again" in ingested()[1]
+    status, reason = ingested()
+    assert status == "updated" and "ingest" not in reason
+    assert ingested()[0] == "unchanged"
+
+
 def test_a_voice_memo_is_measured_and_its_suppression_is_seen(cli, tmp_path):
     def doubted(signal):
-        with av.open(str(tmp_path / "memo.m4a"), "w") as container:
-            stream = container.add_stream("aac", rate=48_000, layout="mono", bit_rate=64_000)
-            frame = av.AudioFrame.from_ndarray(np.float32(signal)[None], "fltp", "mono")
-            frame.sample_rate = 48_000
-            container.mux([*stream.encode(frame), *stream.encode(None)])
+        write_memo(tmp_path / "memo.m4a", signal)
         rows = json.loads(cli("measure", "memo.m4a", "--task", "vowel", "--json").stdout)
         return {row["measure"] for row in rows if row["verdict"] == "doubtful"}
 
     room = Room(rate_hz=48_000, snr_db=40, lead_s=1, trail_s=1)
-    signal = vowel(VOICE, room, duration_s=3, drift_semitones=0.6).signal
+    signal = vowel(replace(VOICE, f0_hz=215), room, duration_s=3, drift_semitones=0.6).signal
     assert doubted(signal) <= {"cpps", "gne"}
     assert "shimmer_local" in doubted(degrade.suppressed(degrade.noisy(signal, 48_000, snr_db=25), 48_000))
 

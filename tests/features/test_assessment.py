@@ -287,7 +287,7 @@ def test_a_trimmed_vowel_has_no_phonation_time_and_no_snr():
             {"codec": "opus", "lossy": True, "bit_rate": 16_000},
             {"cpps": "doubtful", "pause_percent": "ok"},
         ),
-        (45, {"codec": "aac", "lossy": True, "bit_rate": 128_000}, {"cpps": "ok"}),
+        (45, {"codec": "aac", "lossy": True, "bit_rate": 128_000, "short_block_share": 0.0}, {"cpps": "ok"}),
         (45, {"bandwidth_hz": 3600}, {"cpps": "doubtful", "jitter_local": "ok"}),
     ],
 )

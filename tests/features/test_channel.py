@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import butter, istft, lfilter, sosfilt, stft
 
 from speechmotor.dsp.resample import to_analysis_rate
 from speechmotor.features.analysis import Analysis
@@ -192,7 +193,7 @@ def test_echoes_count_by_their_strength_and_length(spoken, rt60_s, direct_db, ex
 def test_a_trimmed_vowel_shows_the_noise_that_was_added(f0_hz, snr_db, slope_db, seed):
     pure = vowel(Voice(f0_hz=f0_hz, jitter_percent=0.1), drift_semitones=0.3, duration_s=2).signal[2000:-2000]
     noisy = degrade.noisy(pure, RATE, snr_db=snr_db, slope_db=slope_db, seed=seed)
-    assert found_in(noisy, "vowel").least_snr_db == pytest.approx(snr_db + 2, abs=3)
+    assert found_in(noisy, "vowel").least_snr_db == pytest.approx(snr_db + 1, abs=3)
     assert "unknown_noise" not in flaws_of(pure, "vowel")
 
 
@@ -202,13 +203,90 @@ def test_a_pitch_that_stands_still_is_no_room(f0_hz, jitter_percent):
     assert flaws_of(vowel(voice, ROOM, duration_s=2.5, quality="u").signal, "vowel") == {}
 
 
-def test_a_memos_holes_spoil_more_of_a_low_voice():
-    def spoilt(f0_hz, percent):
-        found = flaws(Findings(is_vowel=True, is_well_coded=True, f0_hz=f0_hz, speech_hole_percent=percent))
-        return [name for name in ("jitter_local", "hnr", "cpps") if verdict_under(found, name) != "ok"]
+def test_a_memos_holes_spoil_less_than_its_short_blocks():
+    def spoilt(**found):
+        present = flaws(Findings(is_vowel=True, is_well_coded=True, **found))
+        return [name for name in ("jitter_local", "hnr", "cpps") if verdict_under(present, name) != "ok"]
 
-    assert spoilt(110, 1.5) == spoilt(210, 3) == []
-    assert (spoilt(110, 3), spoilt(210, 6)) == (["hnr", "cpps"], ["cpps"])
+    assert spoilt(speech_hole_percent=3, short_block_share=0.05) == spoilt(lacks_blocks=True, f0_hz=230) == []
+    assert spoilt(speech_hole_percent=6) == ["cpps"]
+    assert spoilt(short_block_share=0.3) == spoilt(lacks_blocks=True, f0_hz=110) == ["hnr", "cpps"]
+
+
+@pytest.mark.parametrize("slope_db", [0, -3])
+def test_a_quiet_start_does_not_vouch_for_the_noise_under_a_vowel(held, slope_db):
+    held = held * np.linspace(1.3, 0.7, len(held), dtype=np.float32)  # as the breath runs out
+
+    def between(signal, snr_db):
+        hiss = np.random.default_rng(0).normal(0, held.std() * 10 ** (-snr_db / 20), RATE)
+        return np.concatenate([hiss, signal, hiss])
+
+    assert "noise_gate" in flaws_of(
+        between(degrade.noisy(held, RATE, snr_db=15, slope_db=slope_db), 50), "vowel"
+    )
+    assert flaws_of(between(held, 50), "vowel") == {}
+    breathy = vowel(Voice(hnr_db=12, jitter_percent=1, noise="breath"), ROOM, drift_semitones=0.6)
+    assert flaws_of(breathy.signal, "vowel") == {}
+
+
+def test_a_quiet_start_does_not_vouch_for_the_noise_in_the_pauses(spoken):
+    hiss = np.random.default_rng(0).normal(0, 0.003 * spoken.std(), RATE)
+    noisy = degrade.noisy(spoken, RATE, snr_db=20)
+    assert found_in(np.concatenate([hiss, noisy, hiss])).snr_db == pytest.approx(
+        found_in(noisy).snr_db, abs=1
+    )
+
+
+def gated_by_bin(signal):
+    """As an editor's noise reduction does: each bin fades out slowly where it is no louder than the noise."""
+    spectra = stft(signal, nperseg=2048)[2]
+    power = np.abs(spectra) ** 2
+    gains = lfilter([0.5], [1, -0.5], power > 8 * np.median(power[:, :6], axis=1, keepdims=True), axis=1)
+    return istft(spectra * np.maximum(gains, 0.003), nperseg=2048)[1]
+
+
+def test_smooth_noise_reduction_is_found(held, spoken):
+    for signal, kind in ((held, "vowel"), (spoken, "reading")):
+        noisy = degrade.padded(signal, RATE, lead_s=0.6, trail_s=0.2, snr_db=28)
+        assert "noise_reduction" not in flaws_of(noisy, kind)
+        assert "noise_reduction" in flaws_of(gated_by_bin(noisy), kind)
+
+
+def test_a_soft_edged_line_is_found_under_hiss(data):
+    band = butter(4, (300, 3400), "bandpass", fs=RATE, output="sos")
+    for name, kind in (("pvqd/audio/BL02_sentences", "reading"), ("minsk_als/HC/026_a", "vowel")):
+        signal = real(data, f"corpora/{name}.flac")
+        line = degrade.noisy(np.float32(sosfilt(band, signal)), RATE, snr_db=30, slope_db=0)
+        assert "no_low_band" in flaws_of(line, kind)
+        assert "no_low_band" not in flaws_of(degrade.noisy(signal, RATE, snr_db=30, slope_db=0), kind)
+
+
+def test_gains_that_step_every_5_ms_are_a_speech_codec(spoken):
+    ramps = np.tile(np.linspace(1.15, 0.85, 80), len(spoken) // 80 + 1)[: len(spoken)]
+    assert "speech_codec" in flaws_of(spoken * ramps)
+
+
+@pytest.mark.parametrize("f0_hz", [66.7, 100, 200])
+def test_a_voice_that_beats_at_200_hz_is_no_codec(f0_hz):
+    voice = Voice(f0_hz=f0_hz, jitter_percent=0.3, hnr_db=30, noise="breath")
+    assert "speech_codec" not in flaws_of(
+        vowel(voice, ROOM, duration_s=3, drift_semitones=0.1).signal, "vowel"
+    )
+
+
+def test_noise_does_not_cover_a_room(spoken):
+    room = degrade.reverberant(spoken, RATE, rt60_s=0.5, direct_db=6)
+    assert found_in(degrade.noisy(room, RATE, snr_db=25)).echo_percent > 0.6 * found_in(room).echo_percent
+
+
+def test_a_few_clipped_peaks_are_no_flaw_of_speech():
+    assert flaws(Findings(is_connected=True, clipped_share=0.004)) == {}
+    assert flaws(Findings(is_vowel=True, clipped_share=0.004)) == {"hidden_clipping": 0.004}
+
+
+def test_a_trembling_voice_does_not_hide_its_own_valleys():
+    voice = Voice(f0_hz=110, jitter_percent=0.2, hnr_db=30, noise="breath", frequency_tremor_percent=5)
+    assert "unknown_noise" not in flaws_of(vowel(voice, duration_s=3).signal[2000:-2000], "vowel")
 
 
 def test_a_gate_hides_no_noise(spoken):

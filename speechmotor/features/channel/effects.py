@@ -34,16 +34,19 @@ Flaw = Literal[
     "automatic_gain",
     "unknown_gain",
     "spectral_holes",
+    "noise_reduction",
     "codec_holes",
     "codec_noise",
+    "unknown_blocks",
     "speech_codec",
     "no_low_band",
     "weak_voicing",
     "aphonia",
 ]
 
-# Noise this far under all that is not harmonic moves the HNR by 0.5 dB, so a hoarse voice's HNR can stand.
-_NEGLIGIBLE_NOISE_DB = 10.0
+# Noise this far under all that is not harmonic moves the HNR by 1 dB, so a hoarse voice's HNR can stand.
+_NEGLIGIBLE_NOISE_DB = 7.0
+_SPEECH_CLIPPED_SHARE = 0.0075  # less touches only the loudest syllables, and moves no measure of speech
 _VOICED_NOISE_SHARE = 0.05  # a speaker's own weakest sounds make up to 0.03
 _GATE_DB = 6.0  # a steady noise is the same in both places, within about 2
 # Booths give under 1, echoes 12 dB under the direct sound about 6, and echoes as strong as it about 17.
@@ -51,6 +54,7 @@ _ECHO_PERCENT = 10.5
 _SLIGHT_ECHO_PERCENT = 5.5
 _SLIGHT_VOWEL_ECHO_PERCENT = 7.5  # a held pitch adds to it, and suffers less
 _LATE_ECHO_PERCENT = 3.5  # weak echoes fill the pauses too, if they last
+_SLIGHT_LATE_ECHO_PERCENT = 2.5  # in a vowel, they already move GNE and amplitude tremor in half
 # The harmonics of so still a pitch are a fixed ripple themselves. People's wander twice as far, or more.
 _STILL_PITCH_PERCENT = 0.15
 _LIFT_DB = 5.0  # a room's background differs by up to 3
@@ -59,14 +63,23 @@ _VERY_EVEN_PEAKS_DB = 3.0  # one phrase in ten is this even, and half of those u
 _PAUSE_HOLE_PERCENT = 2.2  # natural noise has 2
 _HOLE_PERCENT = 2.5  # moving harmonics add to them
 _CODEC_HOLE_PERCENT = 4.5  # with fewer, AAC at 64 kb/s moves CPPS no more often than at 96
-# Some encoders take the pulses of a low voice for clicks, code them coarsely, and leave a few holes too.
-_LOW_VOICE_HZ = 160.0
-_LOW_VOICE_HOLE_PERCENT = 2.3
+_SLOW_HOLE_PERCENT = 1.2  # the moving harmonics of a very clear voice give up to 1
+# Of AAC's frames, coded as clicks. Onsets take up to 0.1, and the consonants of speech up to 0.4.
+_SHORT_BLOCK_SHARE = 0.15
+_SPEECH_SHORT_BLOCK_SHARE = 0.4
+_PULSED_VOICE_HZ = 200.0  # no higher voice was taken for clicks
 _FRAME_BEAT = 7.0  # chance gives this once in a thousand recordings
+_SUBFRAME_BEAT = 8.0  # this once in three thousand
 _LINE_FRAME_BEAT = 3.5  # and this once in thirty, which will do where the band is a telephone's
 # No person is this steady. A synthetic voice's samples repeat, and so pile up, and it can beat at 50 Hz.
 _MACHINE_GLIDE_PERCENT = 0.02
 _LOST_H1_DB = -12.0  # under H2. A pressed voice stays above this
+_LOST_BAND_DB = -15.0  # and an /i/ with H2 on its first formant above this
+# A line with soft edges, or with hiss over it, has no edge to find. Its band shows in what the voice lacks.
+_NO_TREBLE_DB = -32.0  # 97 sentences in 100 have more
+_HISS_RIPPLE_DB = 1.0  # a vowel's formants give 2.5
+_LOW_H1_HZ = 225.0  # a higher voice has no sound under 230 Hz anyway
+_LINE_EDGE_HZ = 300.0  # and one above this loses none to a telephone
 _APHONIC_SHARE = 0.2  # of the loud speech. What little pitch is found there is mostly noise
 
 
@@ -102,15 +115,17 @@ _HEARD = ("intelligibility", "precision")
 _SYLLABLES = ("syllable_count", "syllable_rate", "articulation_rate")
 _TIMING = ("pauses", *_SYLLABLES, "syllable_interval_cv")
 _OF_NOISE = ("perturbation", "hnr", "gne", "model_shimmer", "cepstrum", "pitch_period_entropy", "avqi")
+_OF_BACKGROUND = (
+    *(*_FORMANTS, *_AMPLITUDE_TREMOR, "pitch_period_entropy", "intensity_sd", "modulation_depth"),
+    *("pause_percent", "pause_mean", "phrase_mean", "voiced_percent", "articulation_rate"),
+)
+_OF_CLICKS = ("hnr", "cepstrum", "gne", "avqi", *_SHIMMER)
 
 EFFECTS: dict[Flaw, Effect] = {
-    "background": Effect(
-        _named(*_FORMANTS, "pitch_period_entropy", "pause_percent", "phrase_mean", "intensity_sd")
-        | _named("modulation_depth")
-    ),
+    "background": Effect(_named(*_OF_BACKGROUND)),
     "babble": Effect(_named(*_TIMING, *_LEVEL, "f0_sd", "f0_range", "stability", "tremor", "duration")),
     "unknown_noise": Effect(_named(*_OF_NOISE, *_FORMANTS)),
-    "noise_gate": Effect(_named(*_OF_NOISE, *_FORMANTS)),
+    "noise_gate": Effect(_named(*_OF_NOISE, *_OF_BACKGROUND)),
     "hum": Effect(_named(*_QUALITY, "tremor", "stability")),
     "hidden_clipping": Effect(_named(*_QUALITY, *_AMPLITUDE_TREMOR, *_LEVEL, *_FORMANTS, "precision")),
     "flattening": Effect(_named(*_SYLLABLES), _named(*_SHIMMER, *_AMPLITUDE_TREMOR)),
@@ -118,14 +133,22 @@ EFFECTS: dict[Flaw, Effect] = {
         _named(*_QUALITY, *_TIMING, *_LEVEL, *_FORMANTS, *_HEARD, "pitch", "f0_range", "tremor", "stability")
         | _named("duration", "voice_onset_time", "ddk_interval_cv")
     ),
-    "slight_echo": Effect(_named(*_QUALITY, *_AMPLITUDE_TREMOR, "voiced_percent", "f2_slope")),
+    "slight_echo": Effect(
+        _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_FORMANTS, "voiced_percent")
+        | _named("syllable_interval_cv", "articulation_rate")
+    ),
     "automatic_gain": Effect(
         _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_TIMING, *_LEVEL, "ddk_intensity_decay", "duration")
+        | _named("f0_sd", "f2_slope")
     ),
-    "unknown_gain": Effect(_named(*_LEVEL, *_SYLLABLES, "syllable_interval_cv", "voiced_percent")),
+    "unknown_gain": Effect(
+        _named(*_LEVEL, *_SYLLABLES, "syllable_interval_cv", "voiced_percent", "cepstrum")
+    ),
     "spectral_holes": Effect(_named(*_QUALITY, "tremor", "stability", *_FORMANTS, "precision")),
+    "noise_reduction": Effect(_named(*_QUALITY, *_FORMANTS, *_TIMING, "stability", "precision")),
     "codec_holes": Effect(_named("cepstrum", "gne", "avqi")),
-    "codec_noise": Effect(_named("hnr", "cepstrum", "gne", "avqi", *_SHIMMER)),
+    "codec_noise": Effect(_named(*_OF_CLICKS)),
+    "unknown_blocks": Effect(_named(*_OF_CLICKS)),
     "speech_codec": Effect(_named(*_QUALITY, *_AMPLITUDE_TREMOR, *_FORMANTS, "precision")),
     "no_low_band": Effect(
         _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_LEVEL, *_SYLLABLES, *_FORMANTS, *_HEARD)
@@ -152,12 +175,15 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     """
     is_machine = found.glide_percent < _MACHINE_GLIDE_PERCENT
     clipped_share = 0.0 if is_machine else found.clipped_share
+    harmless_share = _SPEECH_CLIPPED_SHARE if found.is_connected else CLIPPED_SHARE
     is_still = found.wander_percent < _STILL_PITCH_PERCENT
     echo_percent = 0.0 if is_still else found.echo_percent
     is_reverberant = echo_percent > _ECHO_PERCENT or (
         found.late_echo_percent > _LATE_ECHO_PERCENT and not is_still
     )
     slight_percent = _SLIGHT_VOWEL_ECHO_PERCENT if found.is_vowel else _SLIGHT_ECHO_PERCENT
+    has_late_echo = found.is_vowel and found.late_echo_percent > _SLIGHT_LATE_ECHO_PERCENT and not is_still
+    has_echo = echo_percent > slight_percent or has_late_echo
     # Under this range, every measure is in doubt already.
     is_noisy = AUDIBLE_SNR_DB - 0.5 <= found.snr_db < CLEAR_SNR_DB - 0.5
     may_be_noisy = found.least_snr_db < min(QUIET_SNR_DB, found.hnr_db + _NEGLIGIBLE_NOISE_DB)
@@ -166,29 +192,34 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         found.is_connected and isnan(found.lift_db) and found.peak_spread_db < _VERY_EVEN_PEAKS_DB
     )
     holes = _unexplained_holes(found)
-    is_low_memo = found.is_vowel and found.is_well_coded and found.f0_hz < _LOW_VOICE_HZ
-    has_codec_noise = is_low_memo and found.speech_hole_percent > _LOW_VOICE_HOLE_PERCENT
+    is_reduced = not holes and found.slow_hole_percent > _SLOW_HOLE_PERCENT
+    onset_share = _SHORT_BLOCK_SHARE if found.is_vowel else _SPEECH_SHORT_BLOCK_SHARE
+    has_codec_noise = found.short_block_share > onset_share
     has_codec_holes = not (holes or has_codec_noise) and found.speech_hole_percent > _CODEC_HOLE_PERCENT
     is_narrow = found.bandwidth_hz < WIDEBAND_HZ
-    is_framed = not is_machine and found.frame_beat > (_LINE_FRAME_BEAT if is_narrow else _FRAME_BEAT)
-    lacks_h1 = found.low_band_db < LOW_BAND_DB and (is_narrow or found.h1_h2_db < _LOST_H1_DB)
+    is_framed = not is_machine and (
+        found.frame_beat > (_LINE_FRAME_BEAT if is_narrow else _FRAME_BEAT)
+        or found.subframe_beat > _SUBFRAME_BEAT
+    )
     tests: dict[Flaw, tuple[bool, float]] = {
         "background": (is_noisy, found.snr_db),
         "babble": (is_noisy and found.voiced_noise_share > _VOICED_NOISE_SHARE, found.voiced_noise_share),
         "unknown_noise": (may_be_noisy, found.least_snr_db),
         "noise_gate": (found.gate_db > _GATE_DB, found.gate_db),
         "hum": (found.hum_left_db > -QUIET_SNR_DB, found.hum_left_db),
-        "hidden_clipping": (clipped_share > CLIPPED_SHARE, clipped_share),
+        "hidden_clipping": (clipped_share > harmless_share, clipped_share),
         "flattening": (clipped_share > FLATTENED_SHARE, clipped_share),
         "reverberation": (is_reverberant, echo_percent),
-        "slight_echo": (echo_percent > slight_percent and not is_reverberant, echo_percent),
+        "slight_echo": (has_echo and not is_reverberant, echo_percent),
         "automatic_gain": (is_levelled, found.lift_db),
         "unknown_gain": (may_be_levelled, found.peak_spread_db),
         "spectral_holes": (bool(holes), max(holes, default=0.0)),
+        "noise_reduction": (is_reduced, found.slow_hole_percent),
         "codec_holes": (has_codec_holes, found.speech_hole_percent),
-        "codec_noise": (has_codec_noise, found.speech_hole_percent),
+        "codec_noise": (has_codec_noise, found.short_block_share),
+        "unknown_blocks": (found.lacks_blocks and found.f0_hz < _PULSED_VOICE_HZ, found.f0_hz),
         "speech_codec": (is_framed, found.frame_beat),
-        "no_low_band": (lacks_h1, found.low_band_db),
+        "no_low_band": (_lacks_low_band(found, is_narrow=is_narrow), found.low_band_db),
         "weak_voicing": (_APHONIC_SHARE <= found.voiced_share < VOICED_SHARE, found.voiced_share),
         "aphonia": (found.voiced_share < _APHONIC_SHARE, found.voiced_share),
     }
@@ -214,6 +245,17 @@ def verdict_under(present: Iterable[Flaw], measure: str) -> Verdict:
     if any(measure in effect.withheld for effect in effects):
         return "withheld"
     return "doubtful" if any(measure in effect.doubtful for effect in effects) else "ok"
+
+
+def _lacks_low_band(found: Findings, *, is_narrow: bool) -> bool:
+    """Many voices are weak under 230 Hz, so it takes a second sign of a line or a filter."""
+    is_hiss = found.treble_ripple_db < _HISS_RIPPLE_DB and found.h1_h2_db < 0
+    has_lost_h1 = found.h1_h2_db < _LOST_H1_DB and found.low_band_db < _LOST_BAND_DB
+    return found.low_band_db < LOW_BAND_DB and (
+        is_narrow
+        or (found.f0_hz < _LINE_EDGE_HZ and found.treble_db < _NO_TREBLE_DB)
+        or (found.f0_hz < _LOW_H1_HZ and (is_hiss or has_lost_h1))
+    )
 
 
 def _unexplained_holes(found: Findings) -> list[float]:

@@ -8,9 +8,9 @@ import numpy as np
 from speechmotor.dsp.frames import moving_average
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
-from speechmotor.features.channel import envelope, spectrum
+from speechmotor.features.channel import envelope, floor, spectrum
 from speechmotor.features.channel.clipping import hidden_clipped_share
-from speechmotor.features.channel.processing import frame_beat, holes
+from speechmotor.features.channel.processing import frame_beat, holes, subframe_beat
 from speechmotor.features.definitions import LOW_BIT_RATE, WIDEBAND_HZ
 from speechmotor.features.detection.activity import activity
 from speechmotor.features.detection.levels import STEP_S, levels, to_frames, widened
@@ -20,7 +20,7 @@ from speechmotor.features.pitch import FRAME_STEP_S, pitch
 from speechmotor.features.timebase import mean, median
 from speechmotor.schemas.arrays import Mask
 
-LOW_BAND_DB = -15.0  # of the whole voice. Under this, the band may have been removed
+LOW_BAND_DB = -12.0  # of the whole voice. Under this, the band may have been removed
 
 _EXCERPT_S = 15.0  # of a longer recording, for the spectra: a room and a phone stay what they are
 _LOUD_DB = 10.0  # under the speech level: vowels
@@ -43,6 +43,8 @@ class Findings:
     is_vowel: bool = False
     is_connected: bool = False  # speech, and no train of syllables
     is_well_coded: bool = False  # the file is compressed, at a voice memo's bit rate or more
+    lacks_blocks: bool = False  # it is AAC, and the store does not know the next number
+    short_block_share: float = nan  # of AAC's frames, where they are densest
     bandwidth_hz: float = nan
     snr_db: float = nan
     voiced_noise_share: float = nan  # of the frames that are no louder than the background
@@ -61,8 +63,12 @@ class Findings:
     speech_hole_percent: float = nan  # of the spectrogram's bins; 2 in natural noise
     pause_hole_percent: float = nan
     low_hole_percent: float = nan
+    slow_hole_percent: float = nan  # 0.2 in natural noise
     frame_beat: float = nan  # of the spectrum at a speech codec's 50 Hz; 1 by chance
+    subframe_beat: float = nan  # of the level at 200 Hz
     low_band_db: float = nan  # the voice's power under 230 Hz, over all
+    treble_db: float = nan  # the loudest sound over 4.5 kHz, against the vowels
+    treble_ripple_db: float = nan  # of a vowel's spectrum there, where the low band is weak
     h1_h2_db: float = nan  # where that is low
     voiced_share: float = nan  # of the loud speech
 
@@ -107,16 +113,20 @@ def findings(analysis: Analysis) -> Findings:
     low_band_db = spectrum.low_band_db(spectra)
     snr_db = nan if found.snr_db is None else found.snr_db
     hides_noise = is_vowel and found.snr_db is None and (loud_f0_hz > 0).any()
-    model = analysis.shared(harmonics) if hides_noise or low_band_db < LOW_BAND_DB else None
+    is_thin = low_band_db < LOW_BAND_DB
+    model = analysis.shared(harmonics) if hides_noise or is_thin else None
     spread_db = envelope.peak_spread_db(sound, found.speech_db)
+    gate_db = envelope.gate_db(sound, found.speech_db) if is_connected and is_wide else nan
     return Findings(
         is_vowel=is_vowel,
         is_connected=is_connected,
         is_well_coded=audio.info.lossy and (audio.info.bit_rate or 0) >= LOW_BIT_RATE,
+        lacks_blocks=audio.info.lacks_blocks,
+        short_block_share=audio.info.short_block_share or 0.0,
         bandwidth_hz=bandwidth_hz,
         snr_db=snr_db,
         voiced_noise_share=mean(sound.voiced[frames][under_db > snr_db - _NOISE_RANGE_DB]),
-        least_snr_db=spectrum.least_snr_db(spectra, usual_hz) if hides_noise else nan,
+        least_snr_db=floor.least_snr_db(signal, f0_hz, loud_f0_hz > 0) if hides_noise else nan,
         hnr_db=mean(model.hnr_db[loud[::every]]) if model else nan,
         hum_left_db=analysis.hum.left_db if analysis.hum else nan,
         clipped_share=hidden_clipped_share(analysis.signal, is_steady=spread_db < _STEADY_DB),
@@ -124,11 +134,15 @@ def findings(analysis: Analysis) -> Findings:
         wander_percent=100 * sqrt(mean((slow_hz / mean(slow_hz) - 1) ** 2)),
         glide_percent=100 * median(np.abs(loud_f0_hz[_GLIDE_FRAMES:] / loud_f0_hz[:-_GLIDE_FRAMES] - 1)),
         lift_db=envelope.lift_db(sound, found.speech_db),
-        gate_db=envelope.gate_db(sound, found.speech_db) if is_connected and is_wide else nan,
+        gate_db=floor.vowel_gate_db(spectra) if is_vowel and is_wide and not hides_noise else gate_db,
         peak_spread_db=spread_db,
         # The beat of a very regular train of syllables has harmonics of its own, up to a codec's.
         frame_beat=nan if is_ddk else frame_beat(signal, top_hz, under_db < _CODED_DB),
+        subframe_beat=subframe_beat(signal, f0_hz, under_db < _QUIET_DB) if is_wide and not is_ddk else nan,
+        slow_hole_percent=spectrum.slow_hole_percent(spectra, top_hz),
         low_band_db=low_band_db,
+        treble_db=nan if is_vowel else spectrum.treble_db(spectra),
+        treble_ripple_db=spectrum.treble_ripple_db(spectra) if is_vowel and is_thin else nan,
         h1_h2_db=median(model.h1_h2_db[loud[::every]]) if model else nan,
         voiced_share=float(sound.voiced[loud].mean()),
         **spectrum.echoes(spectra)._asdict(),

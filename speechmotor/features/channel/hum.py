@@ -13,7 +13,7 @@ import numpy as np
 
 from speechmotor.dsp.frames import frame_blocks, frame_count, hann_window
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
-from speechmotor.dsp.spectra import C64, spectra
+from speechmotor.dsp.spectra import C64
 from speechmotor.features.pitch import track_pitch
 from speechmotor.features.pitch.candidates import HOP
 from speechmotor.schemas.arrays import F32, F64, Ints, Mask
@@ -24,7 +24,7 @@ FAINT_DB = -45.0  # under the speech. Weaker hum moves an HNR of 30 dB by 0.1 dB
 _SHIFT = ANALYSIS_RATE_HZ // 10  # whole cycles of both 50 and 60 Hz, so a line's phase stands still
 _LENGTH = 2 * _SHIFT
 _STEP_S = _SHIFT / ANALYSIS_RATE_HZ
-_BIN_HZ = ANALYSIS_RATE_HZ // _LENGTH
+_BIN_HZ = ANALYSIS_RATE_HZ // _SHIFT  # every other bin of a frame: no line lies between these
 _HARMONICS = np.arange(1, 25)
 _OFFSETS_HZ = np.linspace(-0.2, 0.2, 101)  # how far a grid strays from its nominal frequency
 _PIECE = 40  # frames. In 4 s a grid's frequency hardly drifts
@@ -117,10 +117,13 @@ def _beside_voice(bins: C64, mains_hz: int, f0_hz: F32) -> Hum | None:
 
 def _low_spectra(signal: F32, count: int) -> tuple[C64, F32]:
     """Each frame's bins up to the last line, scaled to a sinusoid's amplitude, and its whole power."""
-    bins = np.empty((count, max(MAINS_HZ) * _HARMONICS[-1] // _BIN_HZ + 3), np.complex64)
+    bins = np.empty((count, max(MAINS_HZ) * _HARMONICS[-1] // _BIN_HZ + 2), np.complex64)
     power = np.empty(count, np.float32)
+    rising, falling = hann_window(_LENGTH).reshape(2, -1) * np.float32(2)
     for numbers, frames in frame_blocks(signal, _LENGTH, _SHIFT):
-        bins[numbers] = spectra(frames, hann_window(_LENGTH), _LENGTH)[:, : bins.shape[1]] * (4 / _LENGTH)
+        # Those bins are the transform of the frame's two halves, added.
+        folded = frames[:, :_SHIFT] * rising + frames[:, _SHIFT:] * falling
+        bins[numbers] = np.fft.rfft(folded, norm="forward")[:, : bins.shape[1]]
         power[numbers] = frames[:, _SHIFT // 2 : -_SHIFT // 2].var(axis=1)
     return bins, power
 
@@ -166,7 +169,7 @@ def _fitted(bins: C64, mains_hz: int, on_voice: Mask | None) -> Hum | None:
 
 def _disturbance(bins: C64, places: Ints) -> F32:
     """The power of all else at each line: from 10 Hz to each side, where hum leaks none, and from change."""
-    beside = np.abs(bins[:, places - 2]) ** 2 + np.abs(bins[:, places + 2]) ** 2
+    beside = np.abs(bins[:, places - 1]) ** 2 + np.abs(bins[:, places + 1]) ** 2
     change = np.pad(np.abs(np.diff(bins[:, places], axis=0)) ** 2 / 2, ((1, 1), (0, 0)), mode="edge")
     power: F32 = (beside + change[1:] + change[:-1]) / 4 + np.float32(1e-9)
     return power

@@ -7,8 +7,9 @@ import numpy as np
 
 from speechmotor.dsp.frames import frame_blocks, hann_window, moving_average
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
-from speechmotor.dsp.spectra import fft_size, power_spectra
+from speechmotor.dsp.spectra import fft_size, power_of, power_spectra
 from speechmotor.features.detection.levels import STEP_S, decibels, to_frames
+from speechmotor.features.timebase import FRAME_STEP_S
 from speechmotor.schemas.arrays import F32, Mask
 
 _STEP = round(STEP_S * ANALYSIS_RATE_HZ)
@@ -22,6 +23,9 @@ _FRAME_LENGTH = 256
 _CODEC_HZ = 50.0  # Opus, AMR, GSM and Speex all code 20 ms at a time
 _AROUND_HZ = 10.0
 _FEWEST_S = 1.0
+_SUBFRAME_HZ = 200.0  # Speex sets its gains every 5 ms
+_ENVELOPE_HZ = 1000  # the width of a band, and so the rate of its envelope
+_SAME_PITCH = 0.03  # a voice this near to 200 Hz, or to a whole part of it, beats there by itself
 
 
 class Holes(NamedTuple):
@@ -67,9 +71,32 @@ def frame_beat(signal: F32, top_hz: float, loud: Mask) -> float:
     power = _spectrogram(np.diff(signal, prepend=signal[:1]), _FRAME_LENGTH, _STEP, slice(4, 4 + 4 * bands))
     level_db = decibels(power[:, ::4] + power[:, 1::4] + power[:, 2::4] + power[:, 3::4])
     change = np.log((level_db[2:] - level_db[:-2]).var(axis=1) + np.float32(0.1))
-    size = fft_size(len(change))  # divides by 4, so that 50 Hz is a bin
-    beats = np.abs(np.fft.rfft((change - moving_average(change, 9)) * both, size)) ** 2
-    at, reach = (round(hz * STEP_S * size) for hz in (_CODEC_HZ, _AROUND_HZ))
+    return _beat((change - moving_average(change, 9)) * both, _CODEC_HZ * STEP_S, _AROUND_HZ * STEP_S)
+
+
+def subframe_beat(signal: F32, f0_hz: F32, loud: Mask) -> float:
+    """As `frame_beat`, of the level from 1 to 7 kHz at 200 Hz: Speex shows only its frames' quarters."""
+    periods = _SUBFRAME_HZ / f0_hz
+    is_near = np.abs(periods - np.round(periods)) < _SAME_PITCH * periods
+    chosen = loud & ~is_near.repeat(to_frames(FRAME_STEP_S))[: len(loud)]
+    if chosen.sum() < to_frames(_FEWEST_S):
+        return nan
+    each = round(STEP_S * _ENVELOPE_HZ)
+    size = each * fft_size(len(chosen))
+    spectrum = np.fft.rfft(signal, size * ANALYSIS_RATE_HZ // _ENVELOPE_HZ, norm="ortho")
+    bands = spectrum[size : 7 * size].reshape(-1, size) * hann_window(size) ** np.float32(0.3)
+    power = power_of(np.asarray(np.fft.ifft(bands, norm="ortho"), np.complex64))[:, : each * len(chosen)]
+    level = np.log(power + np.float32(1e-12 * power.max() + 1e-30)).sum(axis=0)
+    flutter = (level - moving_average(level, each)) * chosen.repeat(each)
+    return _beat(flutter, _SUBFRAME_HZ / _ENVELOPE_HZ, _AROUND_HZ / _ENVELOPE_HZ)
+
+
+def _beat(contour: F32, cycles: float, around: float) -> float:
+    """The power at so many cycles a point, over the mean power around that."""
+    period = round(1 / cycles)
+    size = period * fft_size(-(-len(contour) // period))  # so that the beat lies on a bin
+    beats = np.abs(np.fft.rfft(contour, size)) ** 2
+    at, reach = size // period, round(around * size)
     # The median of an exponential variable is ln 2 of its mean, and is unmoved by the beat itself.
     return float(beats[at] * np.log(2) / (np.median(beats[at - reach : at + reach + 1]) + 1e-20))
 

@@ -1,16 +1,15 @@
-"""What long spectra show: the ripple of a room, the most noise that a vowel can hide, and the low band."""
+"""What long spectra show: the ripple of a room, slow noise reduction, and the ends of the band."""
 
 from math import nan
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from speechmotor.dsp.frames import frame_blocks, hann_window, moving_average
+from speechmotor.dsp.frames import frame_blocks, hann_window
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import fft_size, power_spectra
 from speechmotor.features.detection.levels import BAND_EDGES_HZ, decibels
-from speechmotor.schemas.arrays import F32
+from speechmotor.schemas.arrays import F32, Mask
 
 _LENGTH = 4096  # 256 ms, which holds a sound together with its echoes
 _BIN_HZ = ANALYSIS_RATE_HZ / _LENGTH
@@ -21,17 +20,28 @@ _ECHO_BAND_HZ = (500, 3000)  # steady harmonics rule under it. Above, noise and 
 _DELAYS_S = (0.01, 0.075)  # the vocal tract rings for less
 _LATE_DELAYS_S = (0.04, 0.12)  # of echoes that fill closures and pauses. A frame holds no later ones
 _LAGS = range(2, 9)  # frames that do not overlap, and lie within a second, in which a head hardly moves
+_ENVELOPE_BINS = 65  # 250 Hz
+_NOISE_SHARE = 0.03  # of the frames lie under the noise's level
+_OVER_NOISE = 10.0  # at this power over the noise, a bin has half its weight
 _FEWEST_PAIRS = 20  # about a second of sound
 
-_LOWEST_HZ = 62.0  # rumble under this is no part of a pitch period
-_FALLING_HZ = 250.0  # above this a room's noise does not rise. Under it, a microphone may have cut it
-_SMOOTHING_BINS = 7
+_HOLE_DB = 30.0  # a bin of Gaussian noise changes by more than this in 2 frames of 1,001
+_HOLE_NEIGHBOURS = 127  # of every other bin: 1 kHz
+_FEWEST_FRAMES = 6
+
 _LOW_BAND_HZ = (45, 230)  # under a telephone's band
+_TREBLE_HZ = (4500, 7000)  # and over it
+_TREBLE_BINS = 32  # 125 Hz
+_STEADY = 1.3  # the loudest frame of a steady hiss, over its quietest
 
 
 class LongSpectra(NamedTuple):
     power: F32  # frames x bins; the frames overlap by half
     under_db: F32  # of each frame, under the loudest
+
+    @property
+    def loud(self) -> Mask:
+        return self.under_db < _LOUD_DB
 
 
 def long_spectra(signal: F32) -> LongSpectra:
@@ -57,19 +67,23 @@ def echoes(spectra: LongSpectra) -> Echoes:
     Each echo ripples the spectrum, and so marks the cepstrum at its delay, with a phase that only the room
     sets. A voice, however hoarse or slow, gives new phases in every frame, but for the few delays that are
     whole pitch periods. This is the mean cosine of the difference in phase, over delays and pairs of frames.
+    Noise has no ripple, so the parts of the spectrum that it covers count for less.
     """
     sounding = spectra.under_db < _SOUNDING_DB
     pairs = sum(np.count_nonzero(sounding[lag:] & sounding[:-lag]) for lag in _LAGS)
     if pairs < _FEWEST_PAIRS:
         return Echoes()
     ripple = np.log(spectra.power[:, _bins(*_ECHO_BAND_HZ)])
-    ripple -= ripple.mean(axis=1, keepdims=True)
-    ripple *= hann_window(ripple.shape[1]) ** np.float32(0.3)  # softens the band's edges, and keeps the rest
+    level = _around(ripple, _ENVELOPE_BINS)
+    clear = 1 / (1 + _OVER_NOISE * np.exp(np.sort(level, axis=0)[int(_NOISE_SHARE * len(level))] - level))
+    weights = sounding * clear.mean(axis=1)
+    # The window softens the band's edges, and keeps the rest.
+    ripple = (ripple - level) * clear * hann_window(ripple.shape[1]) ** np.float32(0.3)
     size = fft_size(ripple.shape[1])
     cepstra = np.fft.rfft(ripple, size)
-    phases = cepstra * (sounding[:, None] / (np.abs(cepstra) + np.float32(1e-9)))
+    phases = cepstra * (weights[:, None] / (np.abs(cepstra) + np.float32(1e-9)))
     agreement = [(phases[lag:] * phases[:-lag].conj()).real.sum(axis=0) for lag in _LAGS]
-    percents = 100 / pairs * np.sum(agreement, axis=0)
+    percents = 100 * np.sum(agreement, axis=0) / sum(weights[lag:] @ weights[:-lag] for lag in _LAGS)
     delays_s = np.arange(phases.shape[1]) / (size * _BIN_HZ)
     return Echoes(
         *(
@@ -79,26 +93,43 @@ def echoes(spectra: LongSpectra) -> Echoes:
     )
 
 
-def least_snr_db(spectra: LongSpectra, f0_hz: float) -> float:
-    """The SNR that a held vowel has at least: a room's noise lies under the valleys between its harmonics.
+def slow_hole_percent(spectra: LongSpectra, top_hz: float) -> float:
+    """The share of the upper band's bins that jump by 30 dB against their neighbours in a quarter second.
 
-    Breath has the peaks of the formants, and a room's noise has none, so a valley also limits the noise at
-    every higher frequency. Valleys are partly chance, so the result can be up to 4 dB too high.
+    An editor's noise reduction switches bins too smoothly for `processing.holes`, but much further.
     """
-    loud = spectra.power[spectra.under_db < _LOUD_DB, _bins(_LOWEST_HZ, BAND_EDGES_HZ[-1])]
-    # The median of noise's power in a bin is ln 2 of its mean, and is unmoved by the vowel's onset.
-    typical = moving_average(np.median(loud, axis=0), _SMOOTHING_BINS) / np.log(2)
-    reach = round(f0_hz / 2 / _BIN_HZ)
-    valleys = sliding_window_view(np.pad(typical, reach, mode="edge"), 2 * reach + 1).min(axis=1)
-    falling = round((_FALLING_HZ - _LOWEST_HZ) / _BIN_HZ)
-    noise = valleys[:falling].sum() + np.minimum.accumulate(valleys[falling:]).sum()
-    return float(10 * np.log10(loud.sum(axis=1).mean() / max(noise, 1e-30)))
+    power = spectra.power[:, _bins(top_hz / 2, top_hz)][:, ::2]  # neighbours say much the same
+    if len(power) < _FEWEST_FRAMES:
+        return nan
+    change_db = decibels(power[2:] / power[:-2])
+    return 100 * float(np.mean(np.abs(change_db - _around(change_db, _HOLE_NEIGHBOURS)) > _HOLE_DB))
 
 
 def low_band_db(spectra: LongSpectra) -> float:
-    """The vowels' power under 230 Hz, over all of it."""
-    loud = spectra.power[spectra.under_db < _LOUD_DB]
-    return float(np.median(decibels(loud[:, _bins(*_LOW_BAND_HZ)].sum(axis=1) / loud.sum(axis=1))))
+    """The power under 230 Hz over all of it, in the vowels that have most, where a high voice dips."""
+    loud = spectra.power[spectra.loud]
+    return float(np.percentile(decibels(loud[:, _bins(*_LOW_BAND_HZ)].sum(axis=1) / loud.sum(axis=1)), 90))
+
+
+def treble_db(spectra: LongSpectra) -> float:
+    """The loudest sound over a telephone's band, less any steady hiss, against the vowels."""
+    treble = spectra.power[:, _bins(*_TREBLE_HZ)].sum(axis=1)
+    share = (treble.max() - _STEADY * treble.min()) / spectra.power[spectra.loud].sum(axis=1).mean()
+    return float(10 * np.log10(max(share, 1e-9)))
+
+
+def treble_ripple_db(spectra: LongSpectra) -> float:
+    """The SD of a vowel's spectrum over a telephone's band, about a smooth curve. Hiss has no formants."""
+    treble = np.median(spectra.power[spectra.loud, _bins(*_TREBLE_HZ)], axis=0)
+    level_db = decibels(treble.reshape(-1, _TREBLE_BINS).mean(axis=1))
+    places = np.linspace(-1, 1, len(level_db))
+    return float(np.std(level_db - np.polyval(np.polyfit(places, level_db, 2), places)))
+
+
+def _around(rows: F32, width: int) -> F32:
+    """The mean of an odd number of neighbours in each row. Unlike `moving_average`, width costs nothing."""
+    sums = np.cumsum(np.pad(rows, ((0, 0), (width // 2 + 1, width // 2)), mode="reflect"), axis=1)
+    return (sums[:, width:] - sums[:, :-width]) / np.float32(width)
 
 
 def _bins(low_hz: float, high_hz: float) -> slice:

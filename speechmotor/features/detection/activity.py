@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,7 @@ _FLOOR_PERCENTILE = 20  # of the steady frames: under breaths, above chance lows
 _QUIETEST_PERCENTILE = 3  # of all frames
 _OVER_QUIETEST_DB = 8  # the room cannot be much louder than the quietest frames
 _ROOM_RANGE_DB = 4  # over the floor: a steady room varies less
+_ADDED_DB = 15  # breaths and echoes seldom lift the quietest pause this far over the room
 _SPEAKING_DB = -6  # against the speech level: surely the speaker
 _SHORTEST_VOWEL_S = 0.05  # anything briefer is a click
 _VOWEL_PEAK_DB = -2  # against the speech level: where formants are clearest
@@ -116,8 +118,18 @@ class Background:
         """A brief, quieter stretch before or after the speech must not hide the room that its pauses hold."""
         if (power := self.power()) is not None or self._during is None:
             return power
-        power = self.power(self._during, shortest_s=_LEAST_PAUSE_BACKGROUND_S)
+        power = self._in_pauses
         return power if power is not None and power.sum() < self._far_power else None
+
+    def under_speech(self, overall: F32 | None) -> F32 | None:
+        """A much quieter start or end, from a gate or an editor, does not vouch for the rest."""
+        if overall is None or self._in_pauses is None:
+            return overall
+        return self._in_pauses if self._in_pauses.sum() > overall.sum() * 10 ** (_ADDED_DB / 10) else overall
+
+    @cached_property
+    def _in_pauses(self) -> F32 | None:
+        return self.power(self._during, shortest_s=_LEAST_PAUSE_BACKGROUND_S) if self._during else None
 
     def by_part(self, overall: F32 | None) -> Iterator[tuple[slice, F32]]:
         """The frames before, during and after the speech, each with the background to judge it against.
@@ -127,8 +139,7 @@ class Background:
         """
         if overall is None or (during := self._during) is None:
             return
-        in_pauses = self.power(during, shortest_s=_LEAST_PAUSE_BACKGROUND_S)
-        inner = overall if in_pauses is None else in_pauses
+        inner = overall if self._in_pauses is None else self._in_pauses
         yield during, inner
         # Likewise its two ends are judged by the nearest background, not the quietest.
         steady = np.flatnonzero(self._steady)
@@ -191,7 +202,7 @@ def activity(analysis: Analysis) -> Activity:
     # A vowel may trail off into creak or breath for any length of time.
     near = widened(vowels, _CONSONANT_S) | holding(audible & (sound.level_db > speech_db + FAR_DB), vowels)
     speech = audible & holding(bridged(audible, _FRICATIVE_S) & near, vowels)
-    return Activity(audible, speech, speech_db, _snr_db(sound, speech, noise))
+    return Activity(audible, speech, speech_db, _snr_db(sound, speech, background.under_speech(noise)))
 
 
 def _speech_level_db(sound: Levels) -> float:

@@ -39,7 +39,7 @@ _MOSTLY_SHARE = 0.5  # of the sound: instructions before a vowel take less
 # such measure gives the reason. The last three are named as noise and clipping.
 UNLISTED = (
     *("weak_voicing", "aphonia", "unknown_noise", "unknown_gain"),
-    *("slight_echo", "codec_holes", "codec_noise"),
+    *("slight_echo", "codec_holes", "codec_noise", "unknown_blocks"),
     *("background", "babble", "flattening"),
 )
 

@@ -37,7 +37,8 @@ def without_rumble(analysis: Analysis) -> F32:
     places = np.fft.rfftfreq(size, _EVERY / ANALYSIS_RATE_HZ) / lowest_hz
 
     def under(edge: tuple[float, float]) -> F32:
-        return np.fft.irfft(spectrum * np.interp(places, edge, (1, 0)).astype(np.float32), size)
+        gains = np.interp(places, edge, (1, 0)).astype(np.float32)
+        return np.asarray(np.fft.irfft(spectrum * gains, size), np.float32)
 
     frames = signal[: len(signal) // HOP * HOP].reshape(-1, HOP)
     voice_power = np.einsum("ij,ij->i", frames, frames)[voiced].mean() / HOP - slow.mean() ** 2

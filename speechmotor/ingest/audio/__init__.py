@@ -121,9 +121,10 @@ def is_reading_of(info: AudioInfo, path: Path, channel: int | None) -> bool:
 
     A channel that was stated before stands where none is stated now. One that was chosen is chosen again,
     and a file with a wrong header is read again, as a store may hold the wrong speaker or only the start.
+    So is an AAC file whose blocks were not counted.
     """
     is_settled = info.channels == 1 or info.channel_stated
-    if info.span_s or not (is_settled if channel is None else channel == info.channel):
+    if info.lacks_blocks or info.span_s or not (is_settled if channel is None else channel == info.channel):
         return False
     if not info.source or info.source.name != path.name or info.source != source_of(path, info.source.format):
         return False
@@ -159,6 +160,7 @@ def _speech_channel(decoded: Decoded, source: Source, channel: int | None, name:
         source=source,
         codec=decoded.codec,
         bit_rate=decoded.bit_rate,
+        short_block_share=decoded.short_block_share,
         fingerprint=_fingerprint(audio) if extent_of(audio).is_finite else "",
         steps=tuple(steps),
         channel_stated=count > 1 and channel is not None,

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speechmotor.dsp.spool import Spool
+from speechmotor.ingest.audio.aac import densest_share, has_short_blocks
 from speechmotor.ingest.audio.decoding import (
     MAX_LOST_SHARE,
     Decoded,
@@ -145,6 +146,7 @@ def _decode(container: Any, stream: Any, file: BinaryIO, path: Path) -> Decoded:
         lossy=name != "pcm" and not codec.lossless,
         bit_rate=round(8 * timeline.coded_bytes / seconds),
         repairs=repairs,
+        short_block_share=densest_share(timeline.short, timeline.rate_hz) if name == "aac" else None,
     )
 
 
@@ -191,6 +193,7 @@ class _Timeline:
     def __init__(self, path: Path, codec: str) -> None:
         self._path = path
         self._has_silence_frames = codec.startswith("amr")  # which FFmpeg's decoder rejects
+        self._is_aac, self.short = codec == "aac", bytearray()  # whether each packet has short blocks
         self._shape: tuple[int, int, str] | None = None
         self._origin_s: float | None = None
         self._frames = self._filled_frames = self._packets = self._damaged_packets = 0
@@ -235,6 +238,8 @@ class _Timeline:
                 self.first_byte = packet.pos or 0
             self._packets += 1
             self.coded_bytes += packet.size
+            if self._is_aac:
+                self.short.append(has_short_blocks(bytes(packet)))
             try:
                 frames = packet.decode()
             except av.FFmpegError:

@@ -28,6 +28,7 @@ class Decoded:
     lossy: bool = False
     bit_rate: int | None = None
     repairs: list[str] = field(default_factory=list)  # which the user is told of
+    short_block_share: float | None = None
 
 
 def check_limits(name: object, *, frames: float, channels: int, rate_hz: int, sample_bytes: int) -> None:
