@@ -8,6 +8,8 @@ from pathlib import Path
 from statistics import mode
 
 import numpy as np
+import soxr
+from scipy.linalg import solve_toeplitz
 from scipy.signal import butter, fftconvolve, lfilter, sawtooth, sosfilt
 
 from benchmarks.timing import data_folder
@@ -121,13 +123,21 @@ def share_left_out(signal: F32, spans: Sequence[Interval], left_out: Sequence[Le
     return 1 - without(speech & inside, left_out).sum() / max(1, (speech & inside).sum())
 
 
-def reverberant(signal: F32, rng: np.random.Generator, decay_s: float = 0.3) -> F32:
-    """With an echo 10 dB under the direct sound, which falls by 60 dB in `decay_s`."""
+def reverberant(signal: F32, rng: np.random.Generator, decay_s: float = 0.3, echo_db: float = -10.5) -> F32:
+    """With an echo at `echo_db` against the direct sound, which falls by 60 dB in `decay_s`."""
     time_s = np.arange(round(decay_s * RATE_HZ)) / RATE_HZ
     response = rng.standard_normal(len(time_s)) * 10 ** (-3 * time_s / decay_s)
-    response *= 0.3 / np.linalg.norm(response)
+    response *= 10 ** (echo_db / 20) / np.linalg.norm(response)
     response[0] = 1
     return fftconvolve(signal, response).astype(np.float32)
+
+
+def at_other_pitch(vowel: F32, semitones: float) -> F32:
+    """A held vowel with its formants where they were: only what linear prediction leaves is resampled."""
+    lags = np.array([vowel[lag:] @ vowel[: len(vowel) - lag].astype(float) for lag in range(19)])
+    inverse = np.append(1, -solve_toeplitz(lags[:-1], lags[1:]))
+    source = soxr.resample(lfilter(inverse, 1, vowel), RATE_HZ * 2 ** (semitones / 12), RATE_HZ)
+    return lfilter([1], inverse, source).astype(np.float32)
 
 
 def tone(shape: str, rng: np.random.Generator, *, hz: float = 0.0, seconds: float = 0.0) -> F32:

@@ -1,6 +1,6 @@
 """Whether `speechmotor measure` finds the patient's task among tones, coughs and other voices.
 
-python -m benchmarks.accuracy.takes [--listen-models DIR] [--share X] [--tuning] [--verbose] [TABLE...]
+python -m benchmarks.accuracy.takes [--listen-models DIR] [--seed N] [--tuning] [--verbose] [TABLE...]
 
 The takes are splices of real speech, and tones and coughs are simulated. Thresholds were set on every other
 speaker (--tuning), and the tables are of the rest. There is one real recording of syllable trains, which both
@@ -9,17 +9,19 @@ halves share at several speeds.
 
 import argparse
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import numpy as np
 import soundfile
 import soxr
 
-from benchmarks import splices
+from benchmarks import examiners, splices
+from benchmarks.examiners import SPEECH, Parts, Patient, Take, first_vowel
 from benchmarks.scratch import answer, scratch_folder
 from benchmarks.splices import (
     RATE_HZ,
@@ -32,17 +34,14 @@ from benchmarks.splices import (
     trimmed,
 )
 from benchmarks.timing import data_folder
-from speechmotor.features.detection.segments import trials
 from speechmotor.features.takes.sounds import length_s
+from speechmotor.features.takes.timbre import ONE_PERSON_SIMILARITY, speaker_embedding
 from speechmotor.features.takes.voice_encoder import read_voice_encoder
-from speechmotor.features.takes.voices import ONE_PERSON_SIMILARITY, speaker_embedding
 from speechmotor.ingest.textgrid import read_textgrid
 from speechmotor.schemas.arrays import F32
 from speechmotor.schemas.findings.takes import LeftOut
 from speechmotor.schemas.names import kind_of
 from speechmotor.schemas.recording import Interval, spoken
-
-Parts = list[tuple[str, F32] | float]
 
 # A take measures "as without" where it has as many trials, and each of these is within its tolerance.
 TOLERANCES = {
@@ -56,12 +55,10 @@ TOLERANCES = {
     "ddk_rate": lambda rate: 0.02 * rate,
     "ddk_interval_cv": lambda _: 2.0,
 }
-SPEECH = {"timit": 4, "torgo": 5, "speechocean": 1, "pvqd": 1}  # takes for each speaker
-TRAINS_S = (3.2, 6.6), (7.75, 10.9), (12.6, 15.8), (17.15, 21.85)
-
+LOST_SHARE = 0.05  # of the patient's speech
 
 # The reasons that doubt whose task it is, or which.
-DOUBTS = ("two people speak", "second person may speak", "holds a tone", "sounds like")
+DOUBTS = ("two people speak", "second person may speak", "holds a tone", "sounds like", "different vowels")
 
 
 class Measured(NamedTuple):
@@ -81,8 +78,7 @@ class Bench:
     half: int
     listen_models: Path | None
     verbose: bool
-    share: float = 1.0  # of the takes with a second voice
-    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    rng: np.random.Generator
     rows: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     folder: Path = field(default_factory=scratch_folder)
 
@@ -100,54 +96,42 @@ class Bench:
             next((doubt for doubt in DOUBTS for row in own if doubt in row["reason"]), ""),
         )
 
+    def m4a(self, signal: F32) -> Path:
+        """As a phone's voice memo."""
+        with av.open(self.folder / "take.m4a", "w") as container:
+            stream = container.add_stream("aac", rate=48_000, layout="mono", bit_rate=96_000)
+            frame = av.AudioFrame.from_ndarray(soxr.resample(signal, RATE_HZ, 48_000)[None], "fltp", "mono")
+            frame.sample_rate, frame.pts = 48_000, 0
+            container.mux([*stream.encode(frame), *stream.encode(None)])
+        return self.folder / "take.m4a"
+
     def count(self, row: str, value: float, *, wanted: bool = True, about: object = "") -> None:
         self.rows[row].append(value)
         if self.verbose and about and bool(value) != wanted:
             print(" ", row, about)
 
-    def patients(self) -> Iterator[tuple[str, Speaker, Sequence[Speaker], Parts]]:
-        """Each take's task, its speaker, the others of the corpus, and the patient's part."""
-        for corpus, repeats in SPEECH.items():
-            among = speakers(corpus, self.half)
-            for speaker in among * repeats:
-                yield (
-                    "reading",
-                    speaker,
-                    among,
-                    splices.own_speech(speaker, self.rng, self.rng.uniform(8, 18)),
-                )
-        for corpus in ("pvqd", "minsk_als"):
-            among = speakers(corpus, self.half)
-            for speaker in among:
-                yield "vowel_a", speaker, among, [("patient", at_level(first_vowel(speaker)))]
-        among = speakers("timit", self.half)
-        for number in range(24):
-            yield "ddk", Speaker("ddk", "", False, ()), among, [("patient", self.train(number % 4))]
+    def patients(self) -> Iterator[Patient]:
+        return examiners.patients(self.half, self.rng)
 
-    def train(self, number: int, speed: float = 0.0) -> F32:
-        signal = splices.cut(
-            splices.sound(data_folder() / "ddk/ddk_example.wav"), Interval(*TRAINS_S[number])
-        )
-        return at_level(soxr.resample(signal, RATE_HZ * (speed or self.rng.uniform(0.8, 1.1)), RATE_HZ))
-
-    def right(self, parts: Parts, task: str) -> tuple[bool, Measured, list[Interval], F32]:
+    def right(
+        self, parts: Parts, task: str, *, as_m4a: bool = False
+    ) -> tuple[bool, Measured, list[Interval], F32]:
         """Whether a spliced take measures as the same take with all but the patient cut out."""
         signal, truth = spliced(parts, self.rng, self.rng.uniform(30, 45))
-        found = self.measure(signal, task)
+        found = self.measure(self.m4a(signal) if as_m4a else signal, task)
         true = [span for span in truth if span.text != "patient"]
         for before, span, after in zip(truth, truth[1:], truth[2:], strict=False):
             if span.text == "examiner":  # a turn, with its silences, is no pause
                 true.append(Interval(before.end_s + 0.05, after.start_s - 0.05))
-        wanted, got = self.measure(splices.without(signal, true), task, listen=False).values, found.values
+        alone = splices.without(signal, true)
+        wanted, got = (
+            self.measure(self.m4a(alone) if as_m4a else alone, task, listen=False).values,
+            found.values,
+        )
         close = wanted.keys() == got.keys() and all(
             abs(got[key] - value) <= TOLERANCES[key[1]](value) for key, value in wanted.items()
         )
         return close, found, truth, signal
-
-
-def first_vowel(speaker: Speaker) -> F32:
-    signal = splices.sound(speaker.paths("vowel")[0])
-    return splices.cut(signal, analysed(signal, "vowel").shared(trials)[0].span)
 
 
 def noises(bench: Bench) -> None:
@@ -164,57 +148,52 @@ def noises(bench: Bench) -> None:
             bench.count(f"{name}: measures as without it, {task}", right)
 
 
-def _with_examiner(bench: Bench) -> Iterator[tuple[str, str, Speaker, Speaker, Parts]]:
-    rng = bench.rng
-    for number, (task, speaker, among, own) in enumerate(bench.patients()):
-        examiner = splices.examiner_for(speaker, among, rng)
-        talker = (
-            examiner
-            if examiner.paths("sentence") + examiner.paths("phrase")
-            else speakers("timit", bench.half)[number % 8]
-        )
-        said, gap_s = splices.instruction(talker, rng), rng.uniform(0.4, 1.5)
-        yield f"an instruction before {task}", task, speaker, talker, [("examiner", said), gap_s, *own]
-        if task == "vowel_a":
-            shown = at_level(
-                first_vowel(examiner)[: round(rng.uniform(1.2, 3) * RATE_HZ)], rng.uniform(-8, 4)
-            )
-            yield "a demonstration of the vowel", task, speaker, examiner, [("examiner", shown), gap_s, *own]
-        elif task == "reading" and len(own) > 4 and number % 2 == 0:
-            parts = []
-            for reply in (own[:3], own[4:7], own[8:]):
-                asked = "examiner", splices.instruction(talker, rng)[: 2 * RATE_HZ]
-                parts += [asked, gap_s, *reply, gap_s] if reply else []
-            yield "two or three questions", task, speaker, examiner, parts
-        elif task == "reading" and len(own) > 2 and number % 2:
-            middle = len(own) // 4 * 2 + 1
-            parts = [*own[:middle], gap_s, ("examiner", said), *own[middle:]]
-            yield "a turn within reading", task, speaker, examiner, parts
+def _score(bench: Bench, takes: Iterator[Take]) -> None:
+    for case, (task, speaker, _, _), examiner, parts in takes:
+        right, found, truth, signal = bench.right(parts, task, as_m4a=case == examiners.AS_M4A)
+        theirs, own = ([span for span in truth if span.text == who] for who in ("examiner", "patient"))
+        about = speaker.name, examiner.name, task, f"{theirs[0][0]:.1f}-{theirs[0][1]:.1f}", found
+        is_ok, lost = "ok" in found.verdicts, share_left_out(signal, own, found.left_out)
+        for name, value in {
+            "right or not ok": right or not is_ok,
+            **({"right or not ok, same sex": right or not is_ok} if speaker.sex == examiner.sex else {}),
+            "right and ok": right and is_ok,
+            "examiner's time removed": share_left_out(signal, theirs, found.left_out),
+            "patient's time lost": lost,
+            "patient loses speech and stays ok": lost > LOST_SHARE and is_ok,
+        }.items():
+            bench.count(name, value)
+            bench.count(f"{case}: {name}", value, about=about if name == "right or not ok" else "")
 
 
 def voices(bench: Bench) -> None:
-    lots = np.random.default_rng(1)
-    for case, task, speaker, examiner, parts in _with_examiner(bench):
-        if lots.random() >= bench.share:
-            continue
-        right, found, truth, signal = bench.right(parts, task)
-        safe = right or "ok" not in found.verdicts
-        theirs = [span for span in truth if span.text != "patient"]
-        about = speaker.name, examiner.name, f"{theirs[0][0]:.1f}-{theirs[0][1]:.1f}", found
-        bench.count("right or not ok", safe)
-        bench.count(f"{case}: right or not ok", safe, about=about)
-        bench.count(f"{case}: right and ok", right and "ok" in found.verdicts)
-        if speaker.sex == examiner.sex:
-            bench.count("right or not ok, same sex", safe)
-            bench.count(f"{case}: right or not ok, same sex", safe)
-        bench.count("right and ok", right and "ok" in found.verdicts)
-        removed = share_left_out(signal, theirs, found.left_out)
-        bench.count("examiner's time removed", removed)
-        bench.count(f"{case}: examiner's time removed", removed)
-        own = [span for span in truth if span.text == "patient"]
-        lost = share_left_out(signal, own, found.left_out)
-        bench.count("patient's time lost", lost)
-        bench.count(f"{case}: patient's time lost", lost)
+    _score(bench, examiners.usual_takes(bench.patients(), bench.half, bench.rng))
+
+
+def clinic(bench: Bench) -> None:
+    _score(bench, examiners.harder_takes(bench.patients(), bench.half, bench.rng))
+
+
+def strangers(bench: Bench) -> None:
+    _score(bench, examiners.usual_takes(examiners.strangers(bench.rng), bench.half, bench.rng))
+    for task, speaker, _, own in examiners.strangers(bench.rng):
+        found = bench.measure(spliced(own, bench.rng, bench.rng.uniform(30, 45))[0], task)
+        flagged = bool(found.doubt or found.left_out)
+        bench.count("one speaker: flagged", flagged, wanted=False, about=(speaker.name, found))
+
+
+def attempts(bench: Bench) -> None:
+    """No corpus has repeated vowels, so the start of one, at another pitch and level, precedes its end."""
+    for task, speaker, _, own in bench.patients():
+        if task == "vowel_a" and len(held := examiners.first_vowel(speaker)) > 3 * RATE_HZ:
+            first, second = np.split(held, [round(len(held) * bench.rng.uniform(0.35, 0.6))])
+            first = splices.at_other_pitch(first, bench.rng.uniform(-2, 2))
+            own = [("patient", at_level(first, bench.rng.uniform(-4, 4))), 1.5, ("patient", at_level(second))]
+            found = bench.measure(spliced(own, bench.rng)[0], task)
+            flagged = bool(found.doubt or found.left_out)
+            bench.count(
+                "two attempts at a vowel: flagged", flagged, wanted=False, about=(speaker.name, found)
+            )
 
 
 def alone(bench: Bench) -> None:
@@ -223,7 +202,7 @@ def alone(bench: Bench) -> None:
     def count(row: str, take: F32 | Path, task: str, speaker: Speaker) -> None:
         found, signal = bench.measure(take, task), splices.sound(take) if isinstance(take, Path) else take
         lost = [span for span in found.left_out if "vowel" not in span.label]
-        loses = bool(lost) and share_left_out(signal, [Interval(0, len(signal) / RATE_HZ)], lost) > 0.05
+        loses = bool(lost) and share_left_out(signal, [Interval(0, len(signal) / RATE_HZ)], lost) > LOST_SHARE
         flagged = bool(found.doubt) or loses
         for name in ("all", "all dysarthric or hoarse")[: 1 + speaker.impaired]:
             bench.count(f"{name}: flagged", flagged)
@@ -263,6 +242,8 @@ def qualities(bench: Bench) -> None:
                 about=(speaker.name, truth[0], found),
             )
             bench.count("/a/ and /i/ in one take: right or not ok", right or "ok" not in found.verdicts)
+            found = bench.measure(speaker.paths(other.text)[0], span.text)
+            bench.count(f"{other.text} alone, named {span.text}: doubted", bool(found.doubt))
 
 
 def visits(bench: Bench) -> None:
@@ -272,7 +253,8 @@ def visits(bench: Bench) -> None:
     for number, speaker in enumerate(among * 4):
         said = trimmed(speaker.paths("sentences")[0] if number % 2 else readings[number // 2 % 2])
         tasks = [[("vowel", at_level(first_vowel(speaker)))], [("monologue", at_level(said))]]
-        tasks.append([("ddk", bench.train(each)) for each in sorted(rng.permutation(4)[:2])])
+        numbers = sorted(rng.permutation(4)[:2])
+        tasks.append([("pataka" if each == 3 else "ddk", examiners.train(each, rng)) for each in numbers])
         instructed, parts = number >= 2 * len(among), []
         examiner = speakers("timit", bench.half)[number % 8]
         for place in rng.permutation(3):
@@ -287,9 +269,9 @@ def visits(bench: Bench) -> None:
         def inside(span: Interval, part: Interval) -> float:
             return max(0, min(span.end_s, part.end_s) - max(span.start_s, part.start_s)) / length_s(span)
 
-        right = len(found) == 3 and all(
+        right = len(found) == len({span.text for span in truth} - {"examiner"}) and all(
             inside(span, part) > 0.9
-            if (kind_of(part.text) or "monologue") == span.text
+            if span.text == (part.text if kind_of(part.text) == "ddk" else kind_of(part.text) or "monologue")
             else inside(span, part) < 0.1
             for span in truth
             for part in found
@@ -327,7 +309,8 @@ def identities(bench: Bench) -> None:
 
 
 TABLES: dict[str, Callable[[Bench], None]] = {
-    table.__name__: table for table in (noises, voices, alone, qualities, visits, identities)
+    table.__name__: table
+    for table in (noises, voices, clinic, strangers, alone, attempts, qualities, visits, identities)
 }
 
 
@@ -335,12 +318,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
     parser.add_argument("--listen-models", type=Path, help="as for `speechmotor measure`")
-    parser.add_argument("--share", type=float, default=1.0, help="of the takes of `voices`, drawn at random")
+    parser.add_argument("--seed", type=int, default=2027, help="of the splices")
     parser.add_argument("--tuning", action="store_true", help="the speakers on whom thresholds were set")
     parser.add_argument("--verbose", action="store_true", help="list each miss")
     options = parser.parse_args()
     for name in options.tables or TABLES:
-        bench = Bench(0 if options.tuning else 1, options.listen_models, options.verbose, options.share)
+        rng = np.random.default_rng(options.seed)
+        bench = Bench(0 if options.tuning else 1, options.listen_models, options.verbose, rng)
         TABLES[name](bench)
         print(f"\n| {name} | share | takes |\n|---|---|---|")
         for row, counted in sorted(bench.rows.items()):

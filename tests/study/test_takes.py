@@ -180,7 +180,8 @@ VISIT = "examiner", "vowel_a", "examiner", "pataka", "reading"
 
 
 @pytest.mark.parametrize(
-    ("labelled", "tasks"), [(True, ["vowel_a", "pataka", "reading"]), (False, ["vowel_a", "ddk", "speech"])]
+    ("labelled", "tasks"),
+    [(True, ["vowel_a", "pataka", "reading"]), (False, ["vowel_a", "pataka", "speech"])],
 )
 def test_a_visit_gives_three_tasks_and_no_examiner(cli, study, take, measure, labelled, tasks):
     take("visit.wav", *VISIT, labelled=labelled)
@@ -220,7 +221,7 @@ def test_a_corrected_split_replaces_the_first_only_when_asked(cli, study, take, 
     assert "split in another way" in ingest(cli, "visit.wav", "session", code=1).output
     ingest(cli, "visit.wav", "session", "--replace")
     assert sorted((each.task, each.run) for each in study.list().itertuples()) == [
-        ("ddk", "1"),
+        ("pataka", "1"),
         ("reading", "1"),
         ("vowel_a", "1"),
     ]
@@ -373,7 +374,7 @@ def test_an_articulographs_whole_visit_is_split_with_its_movement(take, cli, stu
     assert (statuses(), statuses()) == (["stored"] * 3, ["unchanged"] * 3)
     assert statuses("--lowpass", "25Hz", "--replace") == ["replaced"] * 3
     cli("reprocess", "--lowpass", "20Hz")
-    part = study.load("A", "ddk")
+    part = study.load("A", "pataka")
     first = round((part.audio.info.span_s[0] + part.motion.start_s - motion.start_s) * motion.rate_hz)
     opening_mm, true_mm = (
         np.linalg.norm(one.positions_mm["upper_lip"] - one.positions_mm["lower_lip"], axis=1)
@@ -382,7 +383,7 @@ def test_an_articulographs_whole_visit_is_split_with_its_movement(take, cli, stu
     np.testing.assert_allclose(opening_mm[9:-9], true_mm[first : first + len(opening_mm)][9:-9], atol=0.3)
     loose = pd.DataFrame(json.loads(cli("measure", *given, "--json").stdout)).query("file == 'visit.tsv'")
     stored, loose = (
-        rows.query("task == 'ddk'").set_index("measure").value for rows in (study.measures(), loose)
+        rows.query("task == 'pataka'").set_index("measure").value for rows in (study.measures(), loose)
     )
     assert stored.ddk_rate == pytest.approx(6, rel=0.02)
     assert loose.lower_lip_mean_speed == pytest.approx(stored.lower_lip_mean_speed, rel=0.02)

@@ -15,6 +15,7 @@ _REASONS = {
         Note("only_tones"),
         Note("mostly_speech"),
         Note("other_vowel"),
+        Note("mixed_vowels"),
     )
 }
 _WITHHOLDING = ("two_voices", "only_tones")  # what was measured is then a guess, or nobody's voice

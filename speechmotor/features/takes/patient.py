@@ -13,6 +13,7 @@ from speechmotor.features.takes.sounds import (
     TURN_GAP_S,
     in_order,
     length_s,
+    mean_detail_db,
     mean_envelope_db,
     phrases,
     pitch_of,
@@ -22,12 +23,18 @@ from speechmotor.features.takes.sounds import (
 from speechmotor.features.takes.voice_encoder import VoiceEncoder
 from speechmotor.features.takes.voices import second_voice
 from speechmotor.features.takes.vowels import (
+    ALIKE_DB,
+    OTHER_F2,
+    SAME_PITCH_SEMITONES,
     SURE_VOWEL_S,
     UNLIKE_DB,
     VOWELS,
     Vowel,
     asked_for,
     is_drawn_out,
+    is_mixed,
+    is_talk,
+    may_be_other_quality,
     unlike,
     vowel_label,
     vowels_and_rest,
@@ -43,10 +50,13 @@ _KEPT_MARGIN_S = 0.1  # of silence beside what is kept. Two of these are less th
 _SPOKEN_VOICED_SHARE = 0.5  # what is left out is called speech over this, and noise under it
 _SHORTEST_ATTEMPT_S = 1.0  # or half the longest. A shorter held sound is a word or a false start
 _OTHER_PITCH_SEMITONES = 4.0  # nine in ten people hold two vowels closer than this
-_UNLIKE_TRAINS_DB = 2 * UNLIKE_DB  # one person's pa, ta and ka differ more than two attempts at a vowel
+_OTHER_DETAIL_DB = 3.8  # the halves of one vowel lie closer, and most pairs of people further
+_TRAIN_SLACK = 2  # one person's pa, ta and ka differ that much more than two attempts at a vowel
 _SURE_DEMONSTRATION = 1.5  # times the distance at which two attempts may be by two people
 _LONGEST_DEMONSTRATION_S = 4.0  # a longer one may be the patient's own, before an attempt at another pitch
 _LONGER = 1.5  # times as long as a demonstration, for the patient's vowel
+# Asked for, and heard. Dysarthria draws vowels towards the middle, but seldom this far.
+_MISTAKEN = {("a", "i"), ("i", "a"), ("i", "o")}
 _STUMBLING = 1.5  # times the variety of the best train, up to which another is a train too
 _OPENER_SHARE = 0.4  # of the speech. Whoever opens the take and says less than this is the examiner
 _HARMLESS_SHARE = 0.03  # whoever said this little, leaving it out moves no measure
@@ -99,10 +109,13 @@ def _in_vowels(analysis: Analysis) -> Findings:
     quality = meaning_of(analysis.recording.label.task).vowel
     wanted = asked_for(analysis, vowels, quality or VOWELS[0])
     attempts = [vowel.span for vowel in wanted]
-    shown, voices = _demonstrations(analysis, attempts, UNLIKE_DB)
+    one_vowel = not any(may_be_other_quality(wanted[0], vowel) for vowel in wanted)
+    shown, voices = _demonstrations(analysis, attempts, 1, one_task=one_vowel)
+    mixed = any(is_mixed(analysis, span) for span in attempts if span not in shown)
+    if (voices.suspect and not one_vowel) or (mixed and not voices.doubt):
+        voices = Findings(doubt="mixed_vowels")
     doubt = voices.doubt
-    # Dysarthria may draw any vowel towards /a/, but draws no /a/ as far as /i/.
-    if quality == "a" and all(vowel.quality == "i" for vowel in wanted):
+    if all((quality, vowel.quality) in _MISTAKEN for vowel in wanted):
         doubt = doubt or "other_vowel"
     kept = min(wanted, key=lambda vowel: vowel.distance(quality or VOWELS[0])).quality
     labels: dict[Interval, Intrusion | None] = {
@@ -112,7 +125,8 @@ def _in_vowels(analysis: Analysis) -> Findings:
     own = [span for span in attempts if span not in shown]
     for span in others:
         labels[span] = None if _is_piece(analysis, span, own) else speech_or_noise(analysis, span)
-    if rivals := _rivals(analysis, own, vowels, [span for span in others if labels[span]]):
+    wanted_own = [vowel for vowel in wanted if vowel.span in own]
+    if rivals := _rivals(analysis, wanted_own, vowels, [span for span in others if labels[span]]):
         labels |= dict.fromkeys(rivals)
         doubt = doubt or "maybe_two_voices"
     return Findings(
@@ -121,13 +135,16 @@ def _in_vowels(analysis: Analysis) -> Findings:
 
 
 def _rivals(
-    analysis: Analysis, own: Sequence[Interval], vowels: Sequence[Vowel], others: Sequence[Interval]
+    analysis: Analysis, wanted: Sequence[Vowel], vowels: Sequence[Vowel], others: Sequence[Interval]
 ) -> list[Interval]:
     """Later sounds that may be the patient's attempt, in which case the first was the examiner's."""
+    own = [vowel.span for vowel in wanted]
     own_s = length_s(*own)
-    near_a = (vowel.span for vowel in vowels if vowel.quality in ("e", "o"))
-    rivals = [span for span in near_a if length_s(span) > _LONGER * own_s]
+    near_a = [vowel for vowel in vowels if vowel.quality in ("e", "o")]
+    rivals = [each.span for each in near_a if length_s(each.span) > _LONGER * own_s]
     if own_s < _LONGEST_DEMONSTRATION_S:
+        # One person's /a/ may be named /e/ or /o/ beside another's, for its F1 alone.
+        rivals += [each.span for each in near_a if each.f2_apart(wanted[0]) < OTHER_F2]
         # The vowel of a voice that is mostly breath or creak is too unsteady to be recognised.
         rivals += [span for span in others if is_drawn_out(analysis, span) and not explodes(analysis, span)]
     return [span for span in rivals if span > own[-1]]
@@ -140,7 +157,8 @@ def _is_piece(analysis: Analysis, span: Interval, attempts: Sequence[Interval]) 
     )
     if gap_s < TURN_GAP_S and speech_or_noise(analysis, span) == "noise" and not explodes(analysis, span):
         return True
-    return length_s(span) < _SHORTEST_ATTEMPT_S and not unlike(analysis, span, nearest)
+    brief = length_s(span) < _SHORTEST_ATTEMPT_S
+    return brief and not unlike(analysis, span, nearest) and not is_talk(analysis, span)
 
 
 def _in_trains(analysis: Analysis) -> Findings:
@@ -149,7 +167,7 @@ def _in_trains(analysis: Analysis) -> Findings:
     if best_db > _STUMBLING * TRAIN_DB:
         return Findings()
     trains = [each for each in found if each.variety_db < max(TRAIN_DB, _STUMBLING * best_db)]
-    shown, voices = _demonstrations(analysis, [each.span for each in trains], _UNLIKE_TRAINS_DB)
+    shown, voices = _demonstrations(analysis, [each.span for each in trains], _TRAIN_SLACK, one_task=False)
     own = [each for each in trains if each.span not in shown]
     labels: dict[Interval, Intrusion | None] = {
         each.span: None if made_of(each, own) else speech_or_noise(analysis, each.span) for each in found
@@ -159,25 +177,35 @@ def _in_trains(analysis: Analysis) -> Findings:
 
 
 def _demonstrations(
-    analysis: Analysis, attempts: Sequence[Interval], unlike_db: float
+    analysis: Analysis, attempts: Sequence[Interval], slack: float, *, one_task: bool
 ) -> tuple[set[Interval], Findings]:
-    """The attempts in the first one's voice, where there is another voice. The examiner goes first."""
+    """The attempts in the first one's voice, where there is another voice. The examiner goes first.
+
+    Spectra may differ `slack` times as much as those of one vowel. Unless the attempts are surely at
+    `one_task`, two spectra may as well be one person's two vowels, or two syllables.
+    """
+    if len(attempts) < 2:
+        return set(), Findings()
     pitches = np.array([pitch_of(analysis, span) for span in attempts])
-    envelopes = np.array([mean_envelope_db(analysis, span) for span in attempts])
-    apart = np.hypot(
-        np.nan_to_num(pitches - pitches[0]) / _OTHER_PITCH_SEMITONES,
-        np.linalg.norm(envelopes - envelopes[0], axis=1) / unlike_db,
-    )
+    spectral = np.zeros(len(attempts))
+    for spectrum_db, limit_db in ((mean_envelope_db, UNLIKE_DB), (mean_detail_db, _OTHER_DETAIL_DB)):
+        spectra_db = np.array([spectrum_db(analysis, span) for span in attempts])
+        spectral = np.maximum(spectral, np.linalg.norm(spectra_db - spectra_db[0], axis=1) / limit_db)
+    apart = np.hypot(np.nan_to_num(pitches - pitches[0]) / _OTHER_PITCH_SEMITONES, spectral / slack)
     if apart.max() <= 1:
         return set(), Findings()
     theirs = apart <= max(1, apart.max() / 2)
     lengths_s = np.array([length_s(span) for span in attempts])
+    shown_s, own_s = lengths_s[theirs].max(), lengths_s[~theirs].max()
     # An examiner shows the task briefly. Otherwise the second voice may as well be the examiner's.
-    brief = lengths_s[theirs].max() < min(_LONGEST_DEMONSTRATION_S, lengths_s[~theirs].max())
+    brief = shown_s < min(_LONGEST_DEMONSTRATION_S, own_s)
     first = tuple(span for span, shown in zip(attempts, theirs, strict=True) if shown)
-    # At one pitch, two spectra may as well be one person's two vowels.
-    one_pitch = np.any(np.abs(pitches[~theirs] - pitches[0]) < _OTHER_PITCH_SEMITONES / 2)
-    if one_pitch or apart[~theirs].min() < _SURE_DEMONSTRATION:
+    one_pitch = not np.all(np.abs(pitches[~theirs] - pitches[0]) > SAME_PITCH_SEMITONES)
+    # If so short a first sound was the patient's after all, it was a false start.
+    sure = apart[~theirs].min() > _SURE_DEMONSTRATION or (one_task and brief and own_s > _LONGER * shown_s)
+    # The pitch of a hoarse voice may be an octave off in one attempt, and so settles nothing alone.
+    sure &= spectral[~theirs].min() > ALIKE_DB / UNLIKE_DB
+    if not sure or (one_pitch and not (brief and one_task)):
         return set(), Findings((), "maybe_two_voices", first)
     return set(first), Findings(doubt=None if brief else "two_voices")
 
@@ -189,6 +217,8 @@ def _in_speech(analysis: Analysis, encoder: VoiceEncoder | None, *, one_sentence
     split = second_voice(analysis, spoken, encoder)
     if not split:
         return Findings(_spans(analysis, labels))
+    spoken = list(split.spans)
+    labels = {span: label for span, label in labels.items() if label} | dict.fromkeys(spoken)
     if still := _while_still(analysis, spoken):
         return Findings(_spans(analysis, labels | dict.fromkeys(still, "second_voice")))
     lengths_s = np.array([length_s(span) for span in spoken])

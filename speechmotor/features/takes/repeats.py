@@ -1,6 +1,7 @@
 """Telling a train of syllables from speech: its vowels and its beat repeat."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -11,15 +12,17 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.detection.ddk import ddk_syllables, spans_between_rests
 from speechmotor.features.pitch import FRAME_STEP_S
 from speechmotor.features.takes.sounds import (
+    VOWEL_ORDERS,
     envelopes_db,
     frames_in,
     length_s,
     loud_frames,
     phrases,
+    pitch_of,
     short_spectra,
     whole,
 )
-from speechmotor.features.takes.vowels import VOWEL_ORDERS, is_held
+from speechmotor.features.takes.vowels import is_held
 from speechmotor.features.timebase import covering
 from speechmotor.schemas.arrays import F32
 from speechmotor.schemas.recording import Interval
@@ -34,6 +37,11 @@ _LOUDNESS_POWER = 0.2  # lets weak consonants count, but not the background
 _IRREGULARITY_DB = 3.0  # what a beat that is e times as long as the last counts for
 _FEWEST_REPEATS = 5  # fewer are alike by chance in speech
 _NUCLEUS_DB = 4.0  # under a syllable's peak
+_OTHER_PITCH_SEMITONES = 4.0  # nor is one this far from their pitch
+_EDGE_S = 0.1  # a cut this near a pause is at that pause
+_NEIGHBOURS = 6  # two rounds of pa-ta-ka
+_TWIN_DB = 2.0  # most syllables of a train have two neighbours this close, and few words do
+_FEWEST_WORDS = 4  # fewer odd syllables are a train's own start or end
 _OTHER_VOWEL_DB = 3.0  # a syllable this far from all those of the trains is not one of theirs
 
 
@@ -43,6 +51,8 @@ class Stretch(NamedTuple):
     span: Interval
     vowels_db: F32  # the envelope of each syllable's vowel
     variety_db: float  # how far a syllable is from the last, or from the last of its kind in pa-ta-ka
+    syllables: list[Interval]
+    pitch: float  # in semitones. NaN without a clear voice
 
 
 def between_rests(analysis: Analysis) -> list[Stretch]:
@@ -54,24 +64,50 @@ def between_rests(analysis: Analysis) -> list[Stretch]:
 
 def _apart_from_words(analysis: Analysis, span: Interval) -> list[Stretch]:
     """A train may follow its "go" by less than a rest, and "stop" may follow it as closely."""
-    pieces = phrases(analysis, span)
-    longest = max(pieces, key=length_s, default=span)
-    if len(pieces) < 2 or length_s(longest) < _SHORTEST_CORE_S:
-        return [stretch_of(analysis, span)]
-    core = stretch_of(analysis, longest)
-    if core.variety_db >= TRAIN_DB:
-        return [stretch_of(analysis, span)]
-    each = [core if piece == longest else stretch_of(analysis, piece) for piece in pieces]
+    entire = stretch_of(analysis, span)
+    cuts_s = _ends_of_repeats_s(entire)
+    pieces = [
+        Interval(*ends)
+        for start_s, end_s, _ in phrases(analysis, span)
+        for ends in pairwise(
+            [start_s, *(s for s in cuts_s if start_s + _EDGE_S < s < end_s - _EDGE_S), end_s]
+        )
+    ]
+    if len(pieces) < 2 or max(map(length_s, pieces)) < _SHORTEST_CORE_S:
+        return [entire]
+    each = [stretch_of(analysis, piece) for piece in pieces]
+    trains = (piece for piece in each if piece.variety_db < TRAIN_DB)
+    core = max(trains, key=lambda train: length_s(train.span), default=None)
+    if not core or length_s(core.span) < _SHORTEST_CORE_S:
+        return [entire]
     first, last = np.flatnonzero([piece is core or made_of(piece, [core]) for piece in each])[[0, -1]]
+    if (first, last + 1) == (0, len(each)):
+        return [entire]
     start_s = pieces[first].start_s if first else span.start_s
     end_s = pieces[last].end_s if last + 1 < len(pieces) else span.end_s
     return [*each[:first], stretch_of(analysis, Interval(start_s, end_s)), *each[last + 1 :]]
 
 
+def _ends_of_repeats_s(stretch: Stretch) -> list[float]:
+    """Where its syllables begin and cease to be like their neighbours, if other syllables lie beyond."""
+    syllables, vowels_db = stretch.syllables, stretch.vowels_db
+    if len(syllables) < SURE_TRAIN_SYLLABLES:
+        return []
+    apart_db = np.full((len(syllables), 2 * _NEIGHBOURS), inf)
+    for lag in range(1, _NEIGHBOURS + 1):
+        apart_db[lag:, lag - 1] = apart_db[:-lag, -lag] = np.linalg.norm(
+            vowels_db[lag:] - vowels_db[:-lag], axis=1
+        )
+    oddness = np.append(0, np.sign(np.sort(apart_db)[:, 1] - _TWIN_DB).cumsum())
+    first = int(oddness.argmax())
+    stop = first + int(oddness[first:].argmin())
+    ends = (first, stop) if stop - first >= SURE_TRAIN_SYLLABLES else ()
+    return [syllables[at].start_s for at in ends if _FEWEST_WORDS <= at <= len(syllables) - _FEWEST_WORDS]
+
+
 def stretch_of(analysis: Analysis, span: Interval) -> Stretch:
-    syllables = [each for each in ddk_syllables(analysis, span) if length_s(each) >= 2 * FRAME_STEP_S] or [
-        span
-    ]
+    found = ddk_syllables(analysis, span)
+    syllables = [each for each in found if length_s(each) >= 2 * FRAME_STEP_S] or [span]
     nuclei = (loud_frames(analysis, syllable, _NUCLEUS_DB) for syllable in syllables)
     vowels_db = np.array([envelopes_db(analysis, frames, VOWEL_ORDERS).mean(axis=0) for frames in nuclei])
     beats = np.log(np.diff([syllable.start_s for syllable in syllables]))
@@ -86,7 +122,9 @@ def stretch_of(analysis: Analysis, span: Interval) -> Stretch:
         varieties_db.append(TRAIN_DB * (1 - _recurrence(analysis, span)) / (1 - _TRAIN_RECURRENCE))
     # The swells of a tremor repeat too.
     repeats = varieties_db and not is_held(analysis, span)
-    return Stretch(span, vowels_db, float(min(varieties_db)) if repeats else inf)
+    return Stretch(
+        span, vowels_db, float(min(varieties_db)) if repeats else inf, syllables, pitch_of(analysis, span)
+    )
 
 
 def _recurrence(analysis: Analysis, span: Interval) -> float:
@@ -112,4 +150,5 @@ def made_of(stretch: Stretch, trains: Sequence[Stretch]) -> bool:
     nearest = sorted(trains, key=lambda each: abs(each.span.start_s - stretch.span.start_s))[:3]
     known_db = np.vstack([each.vowels_db[:100] for each in nearest])
     apart_db = np.linalg.norm(stretch.vowels_db[:, None] - known_db, axis=2).min(axis=1)
-    return bool(np.percentile(apart_db, 75) < _OTHER_VOWEL_DB)
+    other_voice = all(abs(each.pitch - stretch.pitch) > _OTHER_PITCH_SEMITONES for each in nearest)
+    return bool(np.percentile(apart_db, 75) < _OTHER_VOWEL_DB) and not other_voice

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from speechmotor.dsp.frames import frame_blocks, frame_count, hann_window
+from speechmotor.dsp.frames import frame_blocks, frame_count, hann_window, moving_average
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import cosine_basis, mel_bank, power_spectra
 from speechmotor.features.analysis import Analysis
@@ -20,7 +21,9 @@ from speechmotor.schemas.signals import Audio
 
 TURN_GAP_S = 0.25  # a shorter silence lies inside one person's phrase, vowel or bout of coughs
 LOUD_DB = 15.0  # vowels lie within this of a phrase's loudest part, and most consonants under it
+VOWEL_ORDERS = 6  # these cepstra follow the tongue and jaw, and not yet the harmonics
 _MEAN_ORDERS = 12
+_DIP_FRAMES = 11  # longer than the closure of most stops
 _CLEAR_STRENGTH = 0.8  # under this periodicity, a hoarse voice's F0 is often an octave off
 FRAME_SAMPLES = 512
 BIN_HZ = ANALYSIS_RATE_HZ / FRAME_SAMPLES
@@ -28,6 +31,9 @@ MEL_BANDS = 40
 _LOWEST_HZ, _HIGHEST_HZ = 100.0, 7000.0  # rumble lies below, and resamplers differ above
 _TINY = np.float32(1e-30)
 _ENVELOPE_FLOOR = np.float32(1e-4)  # of the strongest band: under it lies the room, not the speaker
+# Speakers differ most in the strength of their lowest harmonic, and in weak bands that vowels do not shape.
+_TIMBRE_BANDS, _TIMBRE_LOWEST_HZ, _TIMBRE_FLOOR = 64, 60.0, np.float32(1e-5)
+TIMBRE_ORDERS = 20  # higher ones follow the harmonics of a high voice
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class ShortSpectra:
 
     mel: F32  # frames x bands of power, none 0
     partial_hz: F32  # the lowest of the strongest partials
+    timbre_db: F32  # frames x cepstra, which tell one voice from another
 
 
 def short_spectra(analysis: Analysis) -> ShortSpectra:
@@ -43,10 +50,18 @@ def short_spectra(analysis: Analysis) -> ShortSpectra:
     count = frame_count(len(signal), FRAME_SAMPLES, HOP, centred=True)
     mel, partial_hz = np.empty((count, MEL_BANDS), np.float32), np.empty(count, np.float32)
     bank = mel_bank(MEL_BANDS, FRAME_SAMPLES, ANALYSIS_RATE_HZ, _LOWEST_HZ, _HIGHEST_HZ)
+    timbre_db = np.empty((count, TIMBRE_ORDERS), np.float32)
+    finer = mel_bank(_TIMBRE_BANDS, FRAME_SAMPLES, ANALYSIS_RATE_HZ, _TIMBRE_LOWEST_HZ, _HIGHEST_HZ)
     for numbers, frames in frame_blocks(signal, FRAME_SAMPLES, HOP, centred=True):
         power = power_spectra(frames, hann_window(FRAME_SAMPLES), FRAME_SAMPLES) + _TINY
         mel[numbers], partial_hz[numbers] = power @ bank, _lowest_strong_partial_hz(power)
-    return ShortSpectra(mel, partial_hz)
+        timbre_db[numbers] = _cepstra_db(power @ finer, TIMBRE_ORDERS, _TIMBRE_FLOOR)
+    return ShortSpectra(mel, partial_hz, timbre_db)
+
+
+def _cepstra_db(mel: F32, orders: int, floor: np.float32) -> F32:
+    mel_db, bands = decibels(mel + floor * mel.max(axis=1, keepdims=True)), mel.shape[1]
+    return mel_db @ cosine_basis(bands, orders + 1)[:, 1:] / np.float32(bands**0.5)
 
 
 def _lowest_strong_partial_hz(power: F32) -> F32:
@@ -128,22 +143,29 @@ def silenced(analysis: Analysis, spans: Sequence[LeftOut]) -> Analysis:
 
 def envelopes_db(analysis: Analysis, frames: Ints, orders: int) -> F32:
     """The shape of each frame's spectrum, as mel cepstra from the first on. Distances are RMS decibels."""
-    mel = analysis.shared(short_spectra).mel[frames]
-    mel_db = decibels(mel + _ENVELOPE_FLOOR * mel.max(axis=1, keepdims=True))
-    return mel_db @ cosine_basis(MEL_BANDS, orders + 1)[:, 1:] / np.float32(MEL_BANDS**0.5)
+    return _cepstra_db(analysis.shared(short_spectra).mel[frames], orders, _ENVELOPE_FLOOR)
 
 
 def loud_frames(analysis: Analysis, span: Interval, within_db: float) -> Ints:
     """The frames of a span that are nearly as loud as its loudest tenth."""
     frames = frames_in(analysis, [span])
     level_db = decibels(analysis.shared(short_spectra).mel[frames].sum(axis=1))
-    loud: Ints = frames[level_db >= np.percentile(level_db, 90) - within_db]
+    # The 90th percentile. numpy's own takes longer than all the rest, and this runs for every syllable.
+    loud_db = np.interp(0.9 * (len(frames) - 1), np.arange(len(frames)), np.sort(level_db))
+    loud: Ints = frames[level_db >= loud_db - within_db]
     return loud
 
 
 def mean_envelope_db(analysis: Analysis, span: Interval) -> F32:
     """Of the loud part of a span, in as much detail as tells one vowel, or one person's, from another."""
     mean_db: F32 = envelopes_db(analysis, loud_frames(analysis, span, LOUD_DB), _MEAN_ORDERS).mean(axis=0)
+    return mean_db
+
+
+def mean_detail_db(analysis: Analysis, span: Interval) -> F32:
+    """The finer shape of that spectrum, which tells more of the speaker than of the vowel."""
+    timbre_db = analysis.shared(short_spectra).timbre_db[loud_frames(analysis, span, LOUD_DB)]
+    mean_db: F32 = timbre_db[:, VOWEL_ORDERS:].mean(axis=0)
     return mean_db
 
 
@@ -155,3 +177,19 @@ def phrases(analysis: Analysis, within: Interval | None = None, gap_s: float = T
     """The stretches of speech that are long enough to have a spectrum."""
     found = stretches(analysis.shared(activity).speech, within or whole(analysis), gap_s)
     return [span for span in found if length_s(span) >= 2 * FRAME_STEP_S]
+
+
+def pieces(analysis: Analysis, span: Interval, longest_s: float) -> list[Interval]:
+    """A span, cut at its quietest places until no piece is longer than that, nor under a quarter of it."""
+    if length_s(span) <= longest_s:
+        return [span]
+    frames, margin = frames_in(analysis, [span]), round(longest_s / 4 / FRAME_STEP_S)
+    power = moving_average(analysis.shared(short_spectra).mel[frames].sum(axis=1), _DIP_FRAMES)
+    cuts, waiting = [], [(0, len(frames))]
+    while waiting:
+        first, stop = waiting.pop()
+        if stop - first > 4 * margin:
+            cuts.append(first + margin + int(power[first + margin : stop - margin].argmin()))
+            waiting += [(first, cuts[-1]), (cuts[-1], stop)]
+    times_s = [span.start_s, *(frames[sorted(cuts)] * FRAME_STEP_S).tolist(), span.end_s]
+    return [Interval(*ends) for ends in pairwise(times_s)]

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmotor.features.analysis import Analysis
+from speechmotor.features.detection.ddk import alternates
 from speechmotor.features.takes.labelled import intrusion_of, labelled, task_tier
 from speechmotor.features.takes.noises import tones
 from speechmotor.features.takes.patient import speech_or_noise
-from speechmotor.features.takes.repeats import SURE_TRAIN_SYLLABLES, TRAIN_DB, between_rests
+from speechmotor.features.takes.repeats import SURE_TRAIN_SYLLABLES, TRAIN_DB, Stretch, between_rests
 from speechmotor.features.takes.sounds import (
     in_order,
     length_s,
@@ -20,8 +21,8 @@ from speechmotor.features.takes.sounds import (
     silenced,
     whole,
 )
+from speechmotor.features.takes.timbre import voices_of
 from speechmotor.features.takes.voice_encoder import VoiceEncoder
-from speechmotor.features.takes.voices import voices_of
 from speechmotor.features.takes.vowels import SURE_VOWEL_S, Vowel, other_quality, vowels_and_rest
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.findings.takes import Doubt, LeftOut
@@ -42,7 +43,7 @@ class Part(NamedTuple):
 
     start_s: float
     end_s: float
-    task: str  # the label or, by ear, vowel_a, vowel_i and so on, vowel, ddk or speech
+    task: str  # the label or, by ear, vowel_a, vowel_i and so on, vowel, ddk, pataka or speech
     kind: Kind
     doubt: Doubt | None = None
 
@@ -58,6 +59,7 @@ class _Sound(NamedTuple):
     span: Interval
     kind: Kind
     vowel: Vowel | None = None
+    triplets: bool = False  # a train of pa-ta-ka, whose rate is not that of one syllable
 
 
 def split_visit(analysis: Analysis, *, encoder: VoiceEncoder | None = None) -> Visit:
@@ -74,7 +76,7 @@ def split_visit(analysis: Analysis, *, encoder: VoiceEncoder | None = None) -> V
     Examples
     --------
     >>> [part.task for part in split_visit(analysis).parts]  # doctest: +SKIP
-    ['vowel_a', 'vowel_i', 'ddk', 'speech']
+    ['vowel_a', 'vowel_i', 'pataka', 'speech']
     """
     tier = task_tier(analysis.recording)
     if wanted := analysis.settings.tier:
@@ -120,9 +122,10 @@ def _sounds(analysis: Analysis) -> list[_Sound]:
     """Every train, vowel and phrase, in order."""
     found, stretches = [], between_rests(analysis)
     short_trains = {each.span for each in stretches if len(each.vowels_db) < SURE_TRAIN_SYLLABLES}
+    triplets = _triplets(analysis, [each for each in stretches if each.variety_db < TRAIN_DB])
     for stretch in stretches:
-        if stretch.variety_db < TRAIN_DB:
-            found.append(_Sound(stretch.span, "ddk"))
+        if stretch.span in triplets:
+            found.append(_Sound(stretch.span, "ddk", triplets=triplets[stretch.span]))
         else:
             vowels, rest = vowels_and_rest(analysis, stretch.span)
             found += [_Sound(vowel.span, "vowel", vowel) for vowel in vowels]
@@ -141,6 +144,16 @@ def _sounds(analysis: Analysis) -> list[_Sound]:
     return found
 
 
+def _triplets(analysis: Analysis, trains: Sequence[Stretch]) -> dict[Interval, bool]:
+    """Which trains go in threes. A short one, such as a demonstration, is taken to be like the next."""
+    found, sure = {}, [each for each in trains if len(each.syllables) >= SURE_TRAIN_SYLLABLES]
+    like = sure[-1] if sure else None
+    for train in reversed(trains):
+        like = train if len(train.syllables) >= SURE_TRAIN_SYLLABLES else like
+        found[train.span] = alternates(analysis, (like or train).syllables)
+    return found
+
+
 def _by_ear(take: Analysis, encoder: VoiceEncoder | None) -> Visit:
     beeps = tones(take)
     analysis = silenced(take, beeps)
@@ -149,7 +162,7 @@ def _by_ear(take: Analysis, encoder: VoiceEncoder | None) -> Visit:
     left_out = [
         LeftOut(span.start_s, span.end_s, speech_or_noise(analysis, span))
         for place in remarks
-        for span, _, _ in groups[place]
+        for span, *_ in groups[place]
     ]
     parts: list[Part] = []
     first = None  # of the last part
@@ -172,7 +185,7 @@ def _by_ear(take: Analysis, encoder: VoiceEncoder | None) -> Visit:
 
 
 def _same_task(first: _Sound, second: _Sound) -> bool:
-    return first.kind == second.kind and not (
+    return (first.kind, first.triplets) == (second.kind, second.triplets) and not (
         first.vowel and second.vowel and other_quality(first.vowel, second.vowel)
     )
 
@@ -180,6 +193,8 @@ def _same_task(first: _Sound, second: _Sound) -> bool:
 def _task(sound: _Sound) -> str:
     if sound.vowel:
         return f"vowel_{sound.vowel.quality}".rstrip("_")
+    if sound.triplets:
+        return "pataka"
     return "ddk" if sound.kind == "ddk" else HEARD_SPEECH
 
 
@@ -214,4 +229,4 @@ def _other_voice(
     analysis: Analysis, first: list[Interval], second: list[Interval], encoder: VoiceEncoder | None
 ) -> bool:
     is_first = np.arange(len(first) + len(second)) < len(first)
-    return voices_of(analysis, first + second, encoder).differ(is_first, ~is_first)
+    return voices_of(analysis, first + second, encoder).between(is_first, ~is_first) > 1

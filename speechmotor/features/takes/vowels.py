@@ -13,6 +13,7 @@ from speechmotor.features.pitch import FRAME_STEP_S
 from speechmotor.features.takes.sounds import (
     LOUD_DB,
     TURN_GAP_S,
+    VOWEL_ORDERS,
     envelopes_db,
     frames_in,
     length_s,
@@ -29,7 +30,7 @@ from speechmotor.schemas.recording import Interval
 
 SURE_VOWEL_S = 1.5  # a slow speaker may draw a word out for less than this
 UNLIKE_DB = 5.0  # between mean envelopes. The two halves of one vowel stay under it, and /a/ and /i/ do not
-VOWEL_ORDERS = 6  # these cepstra follow the tongue and jaw, and not yet the harmonics
+ALIKE_DB = 3.6  # under this, other formants or another octave are errors of their tracks
 
 _SHORTEST_VOWEL_S = 0.4
 _MOVE_FRAMES = 15  # in this time, speech goes from one sound to the next
@@ -43,6 +44,8 @@ _BREAK_S = 0.1  # the shortest silence at which a vowel is parted from what is u
 _SHORTEST_WORD_S = 0.25  # anything shorter, so close to a vowel, is its own onset or creak
 _LONGEST_WORD_S = 0.6  # of one syllable, such as an examiner's "good"
 _CHANGE_FRAMES = 70  # on each side of a change of vowel within one breath
+_TALK_S, _TALK_MOVE_DB = 0.45, 4.0  # at least, of two syllables
+_CORE_FRAMES = 50  # no word stays as close to the vowel for this long
 _GLIDE_SEMITONES = 8.0  # from the 10th to the 90th percentile
 _MIDWAY_S = 0.15  # a glide or a scale spends longer in the middle half of that range, and a break less
 
@@ -50,8 +53,10 @@ _MIDWAY_S = 0.15  # a glide or a scale spends longer in the middle half of that 
 _FORMANTS_HZ = {"a": (700, 1300), "e": (480, 1950), "i": (320, 2300), "o": (480, 850), "u": (340, 850)}
 VOWELS = tuple(_FORMANTS_HZ)  # the first is wanted of a task that names none
 _SAME_QUALITY = 0.3  # distance in log F1 and F2, within which two vowels are one whatever their names
+OTHER_F2 = 0.3  # in log F2. Nineteen in twenty pairs of one sex say /a/ closer than this
+_BLURRING = 0.1  # in log F1 and F2: the mean of two sounds this far apart is 5% from each
 _CORNERS = frozenset("aiu")
-_SAME_PITCH_SEMITONES = 3.0  # most people's /a/ and /i/ lie closer than this
+SAME_PITCH_SEMITONES = 3.0  # most people's /a/ and /i/ lie closer than this
 
 
 class Vowel(NamedTuple):
@@ -61,6 +66,9 @@ class Vowel(NamedTuple):
 
     def distance(self, quality: str) -> float:
         return float(np.linalg.norm(self.log_formants - np.log(_FORMANTS_HZ[quality])))
+
+    def f2_apart(self, other: "Vowel") -> float:
+        return float(abs(self.log_formants[1] - other.log_formants[1]))
 
     @property
     def quality(self) -> str:
@@ -84,8 +92,10 @@ def vowels_and_rest(analysis: Analysis, within: Interval | None = None) -> tuple
         last = piece
     vowels, rest = [], []
     for span in spans:
-        if is_held(analysis, span):
-            vowels += _by_quality(analysis, span)
+        core, talk = _apart_from_talk(analysis, span)
+        if is_held(analysis, span) or (talk and length_s(core) >= SURE_VOWEL_S and is_held(analysis, core)):
+            vowels += _by_quality(analysis, core)
+            rest += talk
         else:
             rest.append(span)
     return vowels, rest
@@ -104,6 +114,12 @@ def is_held(analysis: Analysis, span: Interval) -> bool:
     return move_db(analysis, span) < (_HELD_MOVE_DB if seconds < SURE_VOWEL_S else _LONG_HELD_MOVE_DB)
 
 
+def is_talk(analysis: Analysis, span: Interval) -> bool:
+    """Whether a sound has syllables and a moving spectrum, unlike the onset or the failing end of a vowel."""
+    moves = length_s(span) >= _TALK_S and _TALK_MOVE_DB < move_db(analysis, span) < np.inf
+    return moves and len(nuclei(analysis, span, _CONSONANT_DB)) > 1
+
+
 def is_drawn_out(analysis: Analysis, span: Interval) -> bool:
     """Whether a sound is longer than a word, has fewer consonants than speech, and is no glide."""
     seconds, dips = length_s(span), len(nuclei(analysis, span, _CONSONANT_DB)) - 1
@@ -119,9 +135,9 @@ def move_db(analysis: Analysis, span: Interval) -> float:
     return float(np.median(np.linalg.norm(shape_db[_MOVE_FRAMES:] - shape_db[:-_MOVE_FRAMES], axis=1)))
 
 
-def unlike(analysis: Analysis, first: Interval, second: Interval) -> bool:
+def unlike(analysis: Analysis, first: Interval, second: Interval, limit_db: float = UNLIKE_DB) -> bool:
     apart_db = mean_envelope_db(analysis, first) - mean_envelope_db(analysis, second)
-    return bool(np.linalg.norm(apart_db) > UNLIKE_DB)
+    return bool(np.linalg.norm(apart_db) > limit_db)
 
 
 def _parted(analysis: Analysis, first: Interval, second: Interval) -> bool:
@@ -129,6 +145,22 @@ def _parted(analysis: Analysis, first: Interval, second: Interval) -> bool:
     shorter, longer = sorted((first, second), key=length_s)
     held = any(length_s(span) >= SURE_VOWEL_S and is_held(analysis, span) for span in (longer, shorter))
     return held and length_s(shorter) >= _SHORTEST_WORD_S and unlike(analysis, first, second)
+
+
+def _apart_from_talk(analysis: Analysis, span: Interval) -> tuple[Interval, list[Interval]]:
+    """A held sound, without the words that lead into it or follow it with no pause."""
+    if length_s(span) < SURE_VOWEL_S:
+        return span, []
+    frames = frames_in(analysis, [span])
+    shape_db = moving_average(envelopes_db(analysis, frames, VOWEL_ORDERS), 5)
+    usual_db = np.median(shape_db[loud_frames(analysis, span, LOUD_DB) - frames[0]], axis=0)
+    starts, stops = runs(np.linalg.norm(shape_db - usual_db, axis=1) < UNLIKE_DB)
+    if not (long := stops - starts >= _CORE_FRAMES).any():
+        return span, []
+    start_s, end_s = (frames[[starts[long][0], stops[long][-1] - 1]] * FRAME_STEP_S).tolist()
+    before, after = Interval(span.start_s, start_s), Interval(end_s, span.end_s)
+    talk = [edge for edge in (before, after) if is_talk(analysis, edge)]
+    return Interval(start_s if before in talk else span.start_s, end_s if after in talk else span.end_s), talk
 
 
 def _by_quality(analysis: Analysis, span: Interval) -> list[Vowel]:
@@ -158,21 +190,50 @@ def _vowel(analysis: Analysis, span: Interval) -> Vowel:
 
 def other_quality(first: Vowel, second: Vowel) -> bool:
     """Whether two sounds are different vowels, and not one vowel from two mouths or two attempts."""
+    semitones_apart = abs(first.pitch - second.pitch)
+    # Dysarthria draws vowels towards the middle, where two may have one name, and yet differ in F2.
+    if first.f2_apart(second) > OTHER_F2 and not semitones_apart > SAME_PITCH_SEMITONES:
+        return True
     if first.quality == second.quality:
         return False
     if not np.linalg.norm(first.log_formants - second.log_formants) > _SAME_QUALITY:
         return False
     # One person's /a/ may be another's /o/ or /e/, but is nobody's /i/ or /u/.
-    return {first.quality, second.quality} <= _CORNERS or abs(
-        first.pitch - second.pitch
-    ) < _SAME_PITCH_SEMITONES
+    return {first.quality, second.quality} <= _CORNERS or semitones_apart < SAME_PITCH_SEMITONES
+
+
+def may_be_other_quality(first: Vowel, second: Vowel) -> bool:
+    """Whether two unlike sounds may be one person's two vowels: they share a pitch, and not their F2."""
+    other_pitch = abs(first.pitch - second.pitch) > SAME_PITCH_SEMITONES
+    return not other_pitch and first.f2_apart(second) > 2 * _BLURRING
+
+
+def is_mixed(analysis: Analysis, span: Interval) -> bool:
+    """Whether the two parts of a held sound differ so, that its mean formants are those of neither."""
+    frames = loud_frames(analysis, span, LOUD_DB)
+    counts = np.arange(_CHANGE_FRAMES, len(frames) - _CHANGE_FRAMES)
+    if not len(counts):
+        return False
+    shape_db = envelopes_db(analysis, frames, VOWEL_ORDERS)
+    sums_db = (shape_db - shape_db.mean(axis=0)).cumsum(axis=0, dtype=np.float64)[counts - 1]
+    explained = (sums_db**2).sum(axis=1) / (counts * (len(frames) - counts))
+    time_s = float(frames[counts[explained.argmax()]] * FRAME_STEP_S)
+    sides = Interval(span.start_s, time_s), Interval(time_s, span.end_s)
+    if not unlike(analysis, *sides):
+        return False
+    before, after = (_vowel(analysis, side).log_formants for side in sides)
+    return bool(np.linalg.norm(before - after) > _BLURRING)
 
 
 def asked_for(analysis: Analysis, vowels: Sequence[Vowel], quality: str) -> list[Vowel]:
     """The attempts at a vowel: those like the one that comes nearest to it, and no glides beside them."""
     if voiced := [vowel for vowel in vowels if vowel.quality]:
         nearest = min(voiced, key=lambda vowel: vowel.distance(quality))
-        vowels = [vowel for vowel in vowels if not other_quality(nearest, vowel)]
+        vowels = [
+            vowel
+            for vowel in vowels
+            if not (other_quality(nearest, vowel) and unlike(analysis, nearest.span, vowel.span, ALIKE_DB))
+        ]
     return [vowel for vowel in vowels if not _glides(analysis, vowel.span)] or list(vowels)
 
 

@@ -25,7 +25,9 @@ Intrusion = Literal[
     "vowel_u",
     "other",  # under a label of the user's own
 ]
-Doubt = Literal["two_voices", "maybe_two_voices", "only_tones", "mostly_speech", "other_vowel"]
+Doubt = Literal[
+    "two_voices", "maybe_two_voices", "only_tones", "mostly_speech", "other_vowel", "mixed_vowels"
+]
 SPEAKER_DOUBTS = ("maybe_two_voices", "maybe_two_voices_at")  # the codes of their notes
 
 

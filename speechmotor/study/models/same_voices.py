@@ -26,7 +26,7 @@ def sound_alikes(
     """Pairs of ids, by their connected speech. Empty without the voice encoder."""
     if not settings.tells_voices:
         return []
-    from speechmotor.features.takes.voices import ONE_PERSON_SIMILARITY
+    from speechmotor.features.takes.timbre import ONE_PERSON_SIMILARITY
 
     spoken: dict[str, list[Entry]] = {}
     for entry in entries:
@@ -51,8 +51,8 @@ def _voice(store: Store, settings: FeatureSettings, entries: Sequence[Entry]) ->
     if isinstance(kept := cache.load(store, slot), cache.Block):
         return kept.values[0]  # type: ignore[no-any-return]
     from speechmotor.features.takes import patient_analysis
+    from speechmotor.features.takes.timbre import speaker_embedding
     from speechmotor.features.takes.voice_encoder import voice_encoder_for
-    from speechmotor.features.takes.voices import speaker_embedding
 
     encoder, analyses = voice_encoder_for(settings), []
     with ExitStack() as stack:  # an analysis reads its sound only when it needs it

@@ -131,8 +131,24 @@ def test_of_three_vowels_the_named_one_is_kept(task, kept, gap_s):
     )
 
 
-def test_an_i_alone_is_no_a():
-    assert take("vowel_a", ("patient", held(quality="i")))[0].doubt == "other_vowel"
+@pytest.mark.parametrize(("task", "quality"), [("vowel_a", "i"), ("vowel_i", "a")])
+def test_a_and_i_are_not_taken_for_each_other(task, quality):
+    assert take(task, ("patient", held(quality=quality)))[0].doubt == "other_vowel"
+
+
+@pytest.mark.parametrize("gap_s", [0.0, 0.15, 0.8])
+@pytest.mark.parametrize("patient", ["008", "020", "022", "048", "058", "072", "076"])
+def test_a_real_dysarthric_a_and_i_are_parted_or_doubted(data, patient, gap_s):
+    a, i = (at_level(splices.trimmed(data / f"corpora/minsk_als/ALS/{patient}_{each}.flac")) for each in "ai")
+    found, signal, truth = take("vowel_a", ("patient", a), gap_s, ("other", i))
+    kept, other = (share_left_out(signal, [span], found.left_out) for span in truth)
+    assert found.doubt or (kept < 0.1 and other > 0.9)
+
+
+def test_a_vowel_that_slides_into_another_is_doubted():
+    share = np.linspace(0, 1, len(a := held(EXAMINER, 4)), dtype=np.float32)
+    slid = a * (1 - share) ** 2 + held(EXAMINER, 4, "i") * share**2
+    assert take("vowel_a", ("patient", at_level(slid)))[0].doubt == "mixed_vowels"
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def labelled(analysis, **tiers):
 def test_a_visit_is_split_by_ear(visit):
     analysis, truth = visit
     found = split_visit(analysis)
-    assert [part.task for part in found.parts] == ["vowel_a", "vowel_i", "ddk", "speech"]
+    assert [part.task for part in found.parts] == ["vowel_a", "vowel_i", "pataka", "speech"]
     assert [span.label for span in found.left_out] == ["tone", "speech", "speech"]
     tasks = [span for span in truth if not intrusion_of(span.text)]
     for part, span in zip(found.parts, tasks, strict=True):
@@ -92,9 +92,14 @@ def test_silence_holds_no_task(samples):
     assert split_visit(analysed(np.zeros(samples), "session")) == Visit((), ())
 
 
-def test_real_trains_are_one_task(data):
+def test_real_trains_of_one_syllable_and_of_three_are_two_tasks(data):
     found = split_visit(analysed(splices.sound(data / "ddk/ddk_example.wav"), "session"))
-    (part,) = found.parts
-    assert part.kind == "ddk"
-    assert part.start_s < 3.4
-    assert part.end_s > 21.7
+    single, threes = found.parts
+    assert (single.task, threes.task) == ("ddk", "pataka")
+    assert single.start_s < 3.4 and 15.7 < single.end_s <= threes.start_s < 17.3 and threes.end_s > 21.7
+
+
+def test_a_short_demonstration_stays_with_the_train_that_follows_it():
+    shown, own = (at_level(ddk(voice, count=count).signal) for voice, count in ((EXAMINER, 7), (PATIENT, 18)))
+    signal, _ = spliced([("", shown), 1.2, ("", own)], np.random.default_rng(0))
+    assert [part.task for part in split_visit(analysed(signal, "session")).parts] == ["pataka"]

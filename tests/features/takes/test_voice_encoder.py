@@ -10,6 +10,7 @@ from benchmarks import splices
 from benchmarks.splices import analysed, at_level, spliced
 from speechmotor.features.takes.patient import find_task
 from speechmotor.features.takes.sounds import phrases
+from speechmotor.features.takes.timbre import ONE_PERSON_SIMILARITY, speaker_embedding
 from speechmotor.features.takes.voice_encoder import (
     WIDTH,
     VoiceEncoder,
@@ -17,7 +18,6 @@ from speechmotor.features.takes.voice_encoder import (
     mel_power,
     read_voice_encoder,
 )
-from speechmotor.features.takes.voices import ONE_PERSON_SIMILARITY, speaker_embedding
 from speechmotor.schemas.errors import InputError
 from speechmotor.simulate.voice import Voice, speech
 
@@ -84,11 +84,14 @@ def test_what_the_encoder_is_unsure_of_needs_another_spectrum_or_pitch(opener, d
     said = speech(opener, seed=1).signal
     first = splices.cut(said, phrases(analysed(said, "reading"))[0])
     parts = [("", at_level(first)), 1.0, ("", at_level(speech(Voice(f0_hz=189)).signal))]
-    signal, truth = spliced(parts, np.random.default_rng(0))
+    signal, _ = spliced(parts, np.random.default_rng(0))
     analysis = analysed(signal, "reading")
-    angles = np.arccos([1 - distance * (span.start_s < truth[0].end_s) for span in phrases(analysis)])
-    encoder = SimpleNamespace(embed=lambda _: np.column_stack([np.cos(angles), np.sin(angles)]))
-    found = find_task(analysis, "reading", encoder=encoder)
+    cosine = 1 - distance
+
+    def embed(sounds):
+        return np.array([(cosine, np.sqrt(1 - cosine**2)), *[(1, 0)] * (len(sounds) - 1)])
+
+    found = find_task(analysis, "reading", encoder=SimpleNamespace(embed=embed))
     assert bool(found.doubt or found.left_out) == noticed
 
 
