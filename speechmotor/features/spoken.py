@@ -6,7 +6,7 @@ import numpy as np
 
 from speechmotor.features import clinical, timing
 from speechmotor.features.analysis import Analysis
-from speechmotor.features.measures.utterances import Utterance, utterances, values_of
+from speechmotor.features.measures.utterances import Utterance, held_part, utterances, values_of
 from speechmotor.features.sets import FEATURE_SETS
 from speechmotor.schemas.arrays import F32
 from speechmotor.schemas.features import INTELLIGIBILITY, TIMING, Columns, FeatureVector
@@ -22,7 +22,10 @@ def spoken_features(
     if INTELLIGIBILITY in names:  # the text is the whole recording's, and words are pooled by their counts
         columns, values = FEATURE_SETS[INTELLIGIBILITY].extract(analysis)
         yield INTELLIGIBILITY, columns, values[None]
-    if not (names := [name for name in names if name != INTELLIGIBILITY]):
+    if TIMING in names:
+        rows = timing.by_utterance(analysis)
+        yield TIMING, timing.COLUMNS, rows if by_utterance else rows.sum(axis=0, keepdims=True)
+    if not (names := [name for name in names if name not in (INTELLIGIBILITY, TIMING)]):
         return
     spoken = analysis.shared(utterances)
     vectors = [_of_utterance(analysis, one, names) for one in spoken]
@@ -30,19 +33,15 @@ def spoken_features(
         columns, rows = own[0].columns, np.stack([vector.values for vector in own])
         if by_utterance:
             yield name, columns, rows
-        elif name == TIMING:
-            yield name, columns, rows.sum(axis=0, keepdims=True)
         else:
             row = pooled(rows, columns.name, [one.weight for one in spoken])
             yield name, columns, row[None].astype(np.float32)
 
 
 def _of_utterance(analysis: Analysis, utterance: Utterance, names: Sequence[str]) -> list[FeatureVector]:
-    alone = analysis.cut(utterance.trial.span, rms=_LEVEL_RMS)
+    alone = analysis.cut(held_part(analysis, utterance), rms=_LEVEL_RMS)
 
     def vector(name: str) -> FeatureVector:
-        if name == TIMING:
-            return timing.totals([utterance])
         if name == "clinical":  # the recording's own contours serve, and its background gives the verdicts
             return clinical.vector_of(analysis, values_of(analysis, utterance))
         return FEATURE_SETS[name].extract(alone)

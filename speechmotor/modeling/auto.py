@@ -26,7 +26,7 @@ EPSILON = 0.05  # of the SVR, in SDs of the score
 _GAMMAS = (0.25, 0.06, 1.0)  # a block's column weights sum to 1
 _COSTS = (8.0, 2.0, 0.5)
 _SHARPNESSES = (0, 1, 4)  # a block's weight is its prior over its own squared error to this power
-_EVIDENCE = 2.0  # standard errors by which a candidate must beat the default
+_EVIDENCE = 1.0  # standard errors by which a candidate must beat the default
 _SLOPE_SD = 0.3  # of the prior belief that predictions need no stretching
 _LEAST_SLOPE = 0.1
 
@@ -172,11 +172,11 @@ class MultiKernelSVR(KernelRegressor):
         shares, in_kernel, importances = np.empty((3, values.shape[1]))
         for block, block_weight in zip(blocks, best.block_weights, strict=True):
             z_scores = scaling.take(block).z_scores(values.take(block, axis=1))
-            shares[block] = _shares(z_scores, scores, weights)
+            explained = correlations(z_scores, scores, weights) ** 2
+            shares[block] = _shares(z_scores, explained)
             in_kernel[block] = block_weight * shares[block]
             # A block has its full weight even if it says nothing, and few columns then have much of it each.
-            told = shares[block] @ correlations(z_scores, scores, weights) ** 2
-            importances[block] = in_kernel[block] * told
+            importances[block] = in_kernel[block] * (shares[block] @ explained)
         machine = fit_machine(
             values,
             scores,
@@ -218,17 +218,17 @@ class MultiKernelSVR(KernelRegressor):
             part = values.take(block, axis=1)
             for train, _, distances in folds:
                 z_scores = fit_scaling(part[train], _Z_LIMIT).z_scores(part)
-                points, norms = embed(
-                    z_scores, np.sqrt(_shares(z_scores[train], scores[train], weights[train]))
-                )
+                known = z_scores[train]
+                shares = _shares(known, correlations(known, scores[train], weights[train]) ** 2)
+                points, norms = embed(z_scores, np.sqrt(shares))
                 products = (points @ points.T)[:, train]  # by its symmetry, cheaper than the part needed
                 distances[place] = squared_distances(products, norms, norms[train])
         return Tuner(folds, scores, subjects)
 
 
-def _shares(z_scores: F32, scores: F64, weights: F64) -> F32:
+def _shares(z_scores: F32, explained: F32) -> F32:
     """Column weights that sum to 1: the squared correlation with the score, over the overlap with others."""
-    strengths = correlations(z_scores, scores, weights) ** 2 / _overlap(z_scores)
+    strengths = explained / _overlap(z_scores)
     shares: F32 = strengths / (strengths.sum() or 1)
     return shares
 

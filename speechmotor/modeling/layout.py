@@ -1,6 +1,6 @@
 """From a table of recordings to a model's input rows. Training and prediction share this one path."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,7 @@ class Inputs:
     session_of_row: Ints
     sessions: tuple[SessionKey, ...]  # every session of the table, also one that has no row
     lacking: tuple[tuple[Note, ...], ...]  # for each session
-    mistimed: tuple[tuple[Note, ...], ...]  # for each session: tasks that cannot be the cohort's text, once
+    used: Sequence[list[list[int]]]  # for each session and slot: the table's rows behind it
 
 
 def pool_of(task: str, kind: Kind | None) -> Kind:
@@ -116,9 +116,8 @@ def arrange(layout: Layout, table: FeatureTable) -> Inputs:
                 mean[timed] = timings[session][slot_of_row[rows[0]]]
                 out[target] = mean[source]
         start += len(names)
-    mistimed = tuple(tuple(_mistimed(table, layout.slots, parts)) for parts in used)
     session_of_row = np.array([session for session, _ in plan], np.int64)
-    return Inputs(values, session_of_row, tuple(members), lacking, mistimed)
+    return Inputs(values, session_of_row, tuple(members), lacking, used)
 
 
 def spoken_amount(table: FeatureTable, rows: Sequence[int]) -> tuple[int, float]:
@@ -152,15 +151,6 @@ def syllables_per_take(table: FeatureTable, rows: list[int], slot: Slot) -> floa
         return np.nan
     column = np.array([table.columns.name.index(SPOKEN_SYLLABLES)])
     return float(np.expm1(_per_take(table, rows, slot, column)[0]))
-
-
-def _mistimed(table: FeatureTable, slots: Sequence[Slot], by_slot: list[list[int]]) -> Iterator[Note]:
-    """Half a passage would pass for quick speech, and two readings in one file for slow."""
-    for slot, rows in zip(slots, by_slot, strict=True):
-        if slot.take_syllables:
-            (least, most), found = slot.take_syllables, syllables_per_take(table, rows, slot)
-            if found < least or found > most:
-                yield Note("other_amount", slot=describe(slot), found=found, least=least, most=most)
 
 
 def pool(predictions: F64, session_of_row: Ints, sessions: int) -> F64:

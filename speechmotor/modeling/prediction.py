@@ -1,18 +1,19 @@
 """Applying a trained model. This imports numpy alone, as start-up is most of the time of one prediction."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from speechmotor.modeling.classes import Calibrator, class_prefix
 from speechmotor.modeling.estimators.fitted import FittedSVR
-from speechmotor.modeling.layout import Inputs, arrange, pool
+from speechmotor.modeling.layout import Inputs, arrange, describe, pool, syllables_per_take
 from speechmotor.schemas.arrays import F32
 from speechmotor.schemas.features import FeatureTable
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.evaluation import Prediction
 from speechmotor.schemas.results.measures import Verdict
-from speechmotor.schemas.results.models import Model
+from speechmotor.schemas.results.models import Model, Slot
 
 _NOTABLE_SHARE = 0.1  # of the model's weight, missing or out of range
 _MOST_SHARE = 0.5  # of it, missing or far out: the prediction would rest on little that the model has met
@@ -40,7 +41,7 @@ def predict(model: Model, table: FeatureTable) -> list[Prediction]:
             )
             continue
         rows = inputs.values[inputs.session_of_row == place].take(machine.columns, axis=1)
-        notes = [*inputs.mistimed[place], *_unlike_training(model, rows)]
+        notes = [*_mistimed(table, model.layout.slots, inputs.used[place]), *_unlike_training(model, rows)]
         if _is_foreign(model, rows):
             reasons = (*notes, Note("too_unlike"))
             predictions.append(
@@ -86,6 +87,15 @@ def _with_classes(
             with_class = replace(with_class, prediction=float(called), low=None, high=None)
         found.append(one if one.prediction is None else with_class)
     return found
+
+
+def _mistimed(table: FeatureTable, slots: Sequence[Slot], by_slot: list[list[int]]) -> Iterator[Note]:
+    """Half a passage would pass for quick speech, and two readings in one file for slow."""
+    for slot, rows in zip(slots, by_slot, strict=True):
+        if slot.take_syllables:
+            (least, most), found = slot.take_syllables, syllables_per_take(table, rows, slot)
+            if found < least or found > most:
+                yield Note("other_amount", slot=describe(slot), found=found, least=least, most=most)
 
 
 def _unlike_training(model: Model, rows: F32) -> list[Note]:

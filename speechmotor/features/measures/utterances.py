@@ -1,7 +1,7 @@
 """The stretches of speech that a model's features are taken from, one by one.
 
-A pause cannot be told from the gap between two files that were joined. So every pause ends an utterance, and
-a session has the same utterances however its files were cut.
+A long pause cannot be told from the gap between two files that were joined. So every pause ends an
+utterance, and a session has the same utterances however its files were cut.
 """
 
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import numpy as np
 
 from speechmotor.dsp.frames import runs
 from speechmotor.features.analysis import Analysis
+from speechmotor.features.detection.levels import STEP_S, frames_of, levels
 from speechmotor.features.detection.segments import Trial, detected_phrases, inside, trials
 from speechmotor.features.detection.tiers import annotated, kind
 from speechmotor.features.kinematics.sensors import samples_of
@@ -21,6 +22,8 @@ from speechmotor.schemas.recording import Interval
 from speechmotor.schemas.results.pooling import session_values
 
 SHORTEST_S = 0.25  # a briefer sound has too few frames for a statistic, and is often a breath or a click
+_HELD_DB = 6.0  # under a vowel's median level: at half its amplitude it is still swelling, or has stopped
+_LONGEST_EDGE_S = 0.3  # a room's echo has died by then, so what is weak for longer is a fading voice
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,24 @@ def utterances(analysis: Analysis) -> tuple[Utterance, ...]:
             found.append(Utterance(replace(trial, span=Interval(spans[0].start_s, spans[-1].end_s)), number))
     whole = Utterance(Trial(Interval(0.0, analysis.recording.seconds)), 1)
     return tuple([one for one in found if one.seconds >= SHORTEST_S] or found or [whole])
+
+
+def held_part(analysis: Analysis, utterance: Utterance) -> Interval:
+    """A vowel without its swell and its echo, which one file holds and the next has had cut off.
+
+    Any other utterance is whole.
+    """
+    span = utterance.trial.span
+    if kind(analysis) != "vowel" or not analysis.recording.audio:
+        return span
+    frames = frames_of(span)
+    if not len(level_db := analysis.shared(levels).level_db[frames]):
+        return span
+    first, last = frames.start + np.flatnonzero(level_db > np.median(level_db) - _HELD_DB)[[0, -1]]
+    return Interval(
+        float(np.clip(first * STEP_S, span.start_s, span.start_s + _LONGEST_EDGE_S)),
+        float(np.clip((last + 1) * STEP_S, span.end_s - _LONGEST_EDGE_S, span.end_s)),
+    )
 
 
 def values_of(analysis: Analysis, utterance: Utterance) -> dict[str, float]:
