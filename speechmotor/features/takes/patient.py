@@ -145,6 +145,8 @@ def _rivals(
     if own_s < _LONGEST_DEMONSTRATION_S:
         # One person's /a/ may be named /e/ or /o/ beside another's, for its F1 alone.
         rivals += [each.span for each in near_a if each.f2_apart(wanted[0]) < OTHER_F2]
+        # The same vowel again was set aside as a glide or for its F2, which may as well be another speaker's.
+        rivals += [each.span for each in vowels if each.quality == wanted[0].quality]
         # The vowel of a voice that is mostly breath or creak is too unsteady to be recognised.
         rivals += [span for span in others if is_drawn_out(analysis, span) and not explodes(analysis, span)]
     return [span for span in rivals if span > own[-1]]

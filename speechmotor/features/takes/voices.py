@@ -21,6 +21,8 @@ _PIECE_S = 2.0  # a phrase is searched in such pieces for a patient who starts b
 # In units of `Voices.contrast`. Instructions come first, and chance reaches further among later runs.
 _ELSEWHERE = 1.12
 _INSIDE_PHRASE = 1.25  # a voice changes more within a sentence than from one to the next
+# An examiner's voice is healthy. Later phrases with less voice are more often a patient out of breath.
+_HEALTHY_VOICED_SHARE, _FAILING = 0.3, 1.5
 _PLAIN = 3.0  # times the limit. Even a hoarse or breaking voice stays under this
 _KNOWN_S = 5.0  # less speech does not show how much its speaker varies
 _HANDOVER_S = 0.35  # a shorter silence is more often a pause within one person's sentence
@@ -136,6 +138,9 @@ def _oddest_run(voices: Voices) -> tuple[float, Mask]:
         opening = ((first == 0) & long & (seconds <= max(_LONGEST_TURN_S, elapsed_s[-1] / 2)))[fits]
         stops, turns = stops[fits], turns[fits]
         scores = voices.contrast(turns, sums[-1] - turns) / np.where(opening, 1, _ELSEWHERE)
+        lesser = np.where((seconds <= rest_s)[fits, None], turns, sums[-1] - turns)
+        later = (first > 0) | (seconds > rest_s)[fits]
+        scores[later & (lesser[:, 2] < _HEALTHY_VOICED_SHARE * lesser[:, 0])] /= _FAILING
         if scores.max() > best:
             best, run = float(scores.max()), slice(first, stops[scores.argmax()])
     turn = np.zeros(count, np.bool_)

@@ -84,6 +84,20 @@ def test_a_patient_s_vowel_is_not_given_up_for_a_demonstration_that_is_nearer_to
     assert take("vowel_a", ("examiner", shown), 1.0, ("patient", own))[1][1] == 0
 
 
+@pytest.mark.parametrize(("patient", "examiner"), [("SJ5001", "PT095"), ("PT019", "SJ2008")])
+def test_a_patient_s_vowel_is_no_other_vowel_beside_a_demonstration(data, patient, examiner):
+    among = {speaker.name: speaker for speaker in splices.speakers("pvqd", 1)}
+    shown, own = (at_level(examiners.first_vowel(among[name])) for name in (examiner, patient))
+    found, shares = take("vowel_a", ("examiner", at_level(shown[:32000])), 1.0, ("patient", own))
+    assert (found.doubt or shares[0] > 0.9) and shares[1] == 0
+
+
+def test_a_dysarthric_voice_that_fails_at_the_end_of_a_sentence_is_no_examiner(data):
+    (speaker,) = (each for each in splices.speakers("torgo", 1) if each.name == "M04")
+    found = [find_task(analysed(splices.sound(path), task), "phrase") for task, path in speaker.files]
+    assert sum(bool(each.doubt) for each in found) <= 2  # five, by their spectra alone
+
+
 def test_a_short_first_attempt_at_another_pitch_is_kept(data):
     own = minsk(data, "HC/016")
     first = at_level(splices.at_other_pitch(own[:22000], 1.5))
