@@ -284,6 +284,12 @@ def test_a_few_clipped_peaks_are_no_flaw_of_speech():
     assert flaws(Findings(is_vowel=True, clipped_share=0.004)) == {"hidden_clipping": 0.004}
 
 
+def test_a_vowels_deep_valleys_clear_the_shallow_ones_under_them(data):
+    signal = real(data, "corpora/minsk_als/ALS/062_i.flac")
+    assert "unknown_noise" not in flaws_of(signal, "vowel")
+    assert "unknown_noise" in flaws_of(degrade.noisy(signal, RATE, snr_db=22, slope_db=-6), "vowel")
+
+
 def test_a_trembling_voice_does_not_hide_its_own_valleys():
     voice = Voice(f0_hz=110, jitter_percent=0.2, hnr_db=30, noise="breath", frequency_tremor_percent=5)
     assert "unknown_noise" not in flaws_of(vowel(voice, duration_s=3).signal[2000:-2000], "vowel")

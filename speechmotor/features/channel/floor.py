@@ -17,7 +17,9 @@ from speechmotor.schemas.arrays import F32, Mask
 _PERIODS = 32  # in a frame, and so bins from one harmonic to the next
 _OVERLAP = 3  # frames that hold each period
 _LOWEST_HZ = 62.0
-_FALLING_HZ = 400.0  # above this a room's noise does not rise, even if it is other people's talk
+_FALLING_HZ = 500.0  # above this a room's noise does not rise, even if it is other people's talk
+_STEEPEST = 3.0  # nor does its power fall faster than this power of frequency: 9 dB an octave
+_SURE_BAND_HZ = 3000.0  # a higher valley may be a line's or a codec's
 _CHANCE_DB = 2.0  # by which the lowest of many bins lies under their true level
 
 _BAND_BINS = 64  # of the long spectra: 250 Hz
@@ -35,7 +37,7 @@ def least_snr_db(signal: F32, f0_hz: F32, loud: Mask) -> float:
     """The SNR that a vowel has at least: a room's noise lies under the valleys between its harmonics.
 
     The frames follow the pitch, so a voice that wanders or trembles does not fill its own valleys. Breath has
-    the peaks of the formants, and a room's noise has none, so a valley also limits every higher frequency.
+    the peaks of the formants, and a room's noise has none, so a valley also limits the noise on both sides.
     """
     if not (chosen := loud[f0_hz > 0]).any():
         return nan
@@ -47,14 +49,16 @@ def least_snr_db(signal: F32, f0_hz: F32, loud: Mask) -> float:
         return nan
     length = _PERIODS * size
     frames = phase.resample(signal, starts, _PERIODS, size).reshape(-1, length)
-    first, falling, last = (
-        round(hz * _PERIODS / usual_hz) for hz in (_LOWEST_HZ, _FALLING_HZ, BAND_EDGES_HZ[-1])
-    )
+    edges_hz = _LOWEST_HZ, _FALLING_HZ, _SURE_BAND_HZ, BAND_EDGES_HZ[-1]
+    first, falling, sure, last = (round(hz * _PERIODS / usual_hz) for hz in edges_hz)
     power = power_spectra(frames, hann_window(length), length)
     # The median of noise's power in a bin is ln 2 of its mean, and is unmoved by the vowel's onset.
     typical = np.sort(power, axis=0)[[(len(power) - 1) // 2, len(power) // 2]].mean(axis=0)
     padded = np.pad(moving_average(typical) / np.log(2), _PERIODS // 2, mode="edge")
     valleys = sliding_window_view(padded, _PERIODS + 1).min(axis=1)
+    among = np.arange(_PERIODS, sure)  # the harmonics. Under them the noise shows as it is
+    tilt = among**_STEEPEST
+    valleys[among] = np.minimum.accumulate((valleys[among] * tilt)[::-1])[::-1] / tilt
     noise = valleys[first:falling].sum() + np.minimum.accumulate(valleys[falling:last]).sum()
     return float(10 * np.log10(power[:, first:].sum(axis=1).mean() / max(noise, 1e-30))) - _CHANCE_DB
 
