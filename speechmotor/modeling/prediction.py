@@ -113,5 +113,7 @@ def _is_foreign(model: Model, rows: F32) -> bool:
     """A patient who is worse than the whole cohort lies just beyond its range, and is still predicted."""
     lowest, highest = model.arrays["lowest"], model.arrays["highest"]
     reach = _FAR_RANGES * (highest - lowest)
-    near = (rows >= lowest - reach) & (rows <= highest + reach)
-    return bool((~near).mean(axis=0) @ model.arrays["shares"] > _MOST_SHARE)
+    shares, usual = model.arrays["shares"], float(model.arrays["usual_missing"])
+    far = ((rows < lowest - reach) | (rows > highest + reach)).mean(axis=0) @ shares
+    missing = max(np.isnan(rows).mean(axis=0) @ shares - usual, 0)  # some are undefined for most people
+    return bool(far + missing > _MOST_SHARE * (1 - usual))

@@ -234,6 +234,8 @@ def test_too_few_controls_are_refused(controls, tmp_path):
 def test_predict_and_report_show_the_controls_alone(controls, tmp_path):
     study, folder = controls
     study.train("grade", out=tmp_path / "m.h5", folds=2)
+    # So short a vowel lacks some features. That makes none of the cohort's own sessions foreign.
+    assert all(one.prediction is not None for one in study.predict(tmp_path / "m.h5").predictions)
     for reference, among, top_hz in ((None, "controls", 225), (folder / "reference.json", "reference", 140)):
         (made,) = study.predict(tmp_path / "m.h5", subject="qux30", reference=reference).predictions
         (pitch,) = (one for one in made.measures if one.measure == "f0_median")
