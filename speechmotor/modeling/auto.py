@@ -26,7 +26,7 @@ EPSILON = 0.05  # of the SVR, in SDs of the score
 _GAMMAS = (0.25, 0.06, 1.0)  # a block's column weights sum to 1
 _COSTS = (8.0, 2.0, 0.5)
 _SHARPNESSES = (0, 1, 4)  # a block's weight is its prior over its own squared error to this power
-_EVIDENCE = 1.0  # standard errors by which a candidate must beat the default
+_EVIDENCE = 1.5  # standard errors by which a candidate must beat the default
 _SLOPE_SD = 0.3  # of the prior belief that predictions need no stretching
 _LEAST_SLOPE = 0.1
 

@@ -8,7 +8,7 @@ from sklearn.svm import NuSVR
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
-from speechmotor.modeling.auto import MultiKernelSVR
+from speechmotor.modeling.auto import MultiKernelSVR, Settings, Tuner, _Trial
 from speechmotor.modeling.estimators.als import TreeSelectedSVR, boosting_gains, tree_gains
 from speechmotor.modeling.estimators.base import correlations, fit_scaling
 from speechmotor.modeling.estimators.fitted import Kernel, embed
@@ -96,3 +96,16 @@ def test_auto_is_not_held_back_by_useless_families():
     together = MultiKernelSVR(blocks=blocks).fit(values[:80], scores[:80]).predict(values[80:])
     alone = MultiKernelSVR().fit(values[:80, :10], scores[:80]).predict(values[80:, :10])
     assert np.abs(together - scores[80:]).mean() < 1.15 * np.abs(alone - scores[80:]).mean()
+
+
+@pytest.mark.parametrize(("error", "least", "most"), [(0.5, 0.03, 0.11), (0.38, 0.58, 0.8)])
+def test_auto_leaves_its_default_for_a_better_candidate_and_seldom_for_a_lucky_one(error, least, most):
+    rng, people, changes = np.random.default_rng(0), np.arange(60), []
+    for _ in range(400):
+        scores = rng.normal(size=60)
+        trials = [
+            _Trial(Settings(np.ones(1), 0.25, cost), scores + rng.normal(0, spread, 60))
+            for cost, spread in ((8, 0.5), (2, error))
+        ]
+        changes.append(Tuner([], scores, people)._best(trials, people)[0].settings.cost == 2)
+    assert least < np.mean(changes) < most
