@@ -236,8 +236,10 @@ def _shares(z_scores: F32, explained: F32) -> F32:
 def _overlap(z_scores: F32) -> F32:
     """Each column's mean squared correlation with the block's, so that a hundred near-copies count as few."""
     filled = imputed(z_scores[:: -(-len(z_scores) // _MOST_FOR_OVERLAP)])
+    # A column that is mostly imputed would seem to overlap with nothing, not even with itself.
+    defined = np.maximum(np.isfinite(z_scores).mean(axis=0, dtype=np.float32), 1e-3)
     shared = np.einsum("ij,ij->j", (filled @ filled.T) @ filled, filled)
-    overlap: F32 = shared / (len(filled) ** 2 * filled.shape[1]) + 1e-6
+    overlap: F32 = (shared / (len(filled) ** 2 * filled.shape[1]) + 1e-6) / defined**2
     return overlap
 
 

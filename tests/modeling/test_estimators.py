@@ -109,3 +109,12 @@ def test_auto_leaves_its_default_for_a_better_candidate_and_seldom_for_a_lucky_o
         ]
         changes.append(Tuner([], scores, people)._best(trials, people)[0].settings.cost == 2)
     assert least < np.mean(changes) < most
+
+
+def test_a_feature_that_few_sessions_have_gets_little_weight():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=64)
+    values = rng.normal(size=(64, 20)) + 0.5 * scores[:, None]
+    values[6:, 0] = np.nan
+    weights = MultiKernelSVR().fit(values, scores).feature_weights_
+    assert weights[0] < 0.1 * weights[1:].mean()
