@@ -22,8 +22,8 @@ TAKES = "takes"  # what is left out as not the patient's task, on which every se
 
 # Every other group is at version 1. The groups of `clinical` are those of features/definitions.py.
 _RAISED = {
-    TIMING: 3,  # also for how every set is taken from the utterances, and for the simulated changes
-    TAKES: 3,
+    TIMING: 4,  # also for how every set is taken from the utterances, and for the simulated changes
+    TAKES: 4,
     SEGMENTS: 4,
     "articulatory": 2,
     "clinical/cepstrum": 3,
@@ -31,21 +31,21 @@ _RAISED = {
     "clinical/ddk": 3,
     "clinical/duration": 3,
     "clinical/formants": 3,
-    "clinical/harmonics": 3,
+    "clinical/harmonics": 4,
     "clinical/kinematics": 2,
     "clinical/pauses": 3,
-    "clinical/perturbation": 4,
-    "clinical/pitch": 3,
-    "clinical/prosody": 3,
+    "clinical/perturbation": 5,
+    "clinical/pitch": 4,
+    "clinical/prosody": 4,
     "clinical/rate": 3,
     "clinical/repetition": 2,
     "clinical/rhythm": 3,
     "clinical/stability": 3,
-    "clinical/tremor": 3,
+    "clinical/tremor": 4,
     "clinical/vowel space": 3,
-    "compare": 3,
+    "compare": 4,
     "encoder": 3,
-    "parkinson": 3,
+    "parkinson": 4,
 }
 
 
