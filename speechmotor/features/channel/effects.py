@@ -156,7 +156,7 @@ EFFECTS: dict[Flaw, Effect] = {
         _named("h1_h2"),
     ),
     "weak_voicing": Effect(_named(*_OF_VOICE)),
-    "aphonia": Effect(frozenset(), _named(*_OF_VOICE)),
+    "aphonia": Effect(_named(*_SYLLABLES, "syllable_interval_cv", "ddk_interval_cv"), _named(*_OF_VOICE)),
 }
 
 
