@@ -191,7 +191,7 @@ _TABLE = (
         "duration", VOWEL,
         ("phonation_time", "s", "Length of the vowel from onset to offset."),
         settings="Needs 0.1 s of recording before and after it. It is a maximum only if one was asked for.",
-        needs=("audible",), undefined=Note("no_vowel"),
+        needs=("audible", "voiced"), undefined=Note("no_vowel"),
     ),
     *_group(
         "rate", DDK + CONNECTED,

@@ -20,6 +20,7 @@ _COMMON_SHARE = 0.1  # of the cohort's recordings: a problem this common is part
 _NOISIER_PERCENTILE = 5
 _FEWEST_FOR_RANGE = 8  # sessions: a new value lies outside the range of seven one time in four
 _SNR_TOLERANCE_DB = 3.0  # two takes in one room differ by this much
+_HARMLESS_SNR_DB = 25.0  # what a vowel is taken to have if it can hide no more noise than that
 
 
 def slot_name(layout: Layout, label: Label) -> str | None:
@@ -31,6 +32,9 @@ def slot_name(layout: Layout, label: Label) -> str | None:
 def conditions_of(entries: Sequence[Entry], qualities: Sequence[Quality] = ()) -> RecordingConditions:
     problems = Counter(code for quality in qualities for code in {note.code for note in quality.problems})
     snrs_db = [quality.snr_db for quality in qualities if quality.snr_db is not None]
+    least_snrs_db = np.fmin(
+        np.array([quality.least_snr_db for quality in qualities], float), _HARMLESS_SNR_DB
+    )
     sounds = [entry.audio.info for entry in entries if entry.audio]
     movements = [entry.motion.info for entry in entries if entry.motion]
     bandwidths = [min(info.bandwidth_hz, _ANALYSED_HZ) for info in sounds if info.bandwidth_hz]
@@ -45,6 +49,7 @@ def conditions_of(entries: Sequence[Entry], qualities: Sequence[Quality] = ()) -
         ),
         snr_db=float(np.percentile(snrs_db, _NOISIER_PERCENTILE)) if snrs_db else None,
         movement=tuple(sorted({info.origin for info in movements})),
+        least_snr_db=float(np.percentile(least_snrs_db, _NOISIER_PERCENTILE)) if qualities else None,
     )
 
 
@@ -60,6 +65,9 @@ def new_problems(quality: Quality, cohort: RecordingConditions) -> Iterator[Note
             is_met = problem.code in cohort.problems and problem.code not in SPEAKER_DOUBTS
         if not is_met:
             yield problem
+    least_db, usual_db = quality.least_snr_db, cohort.least_snr_db
+    if least_db is not None and usual_db is not None and least_db < usual_db - _SNR_TOLERANCE_DB:
+        yield Note("unknown_noise")
 
 
 def other_movement(entries: Iterable[Entry], trained: Trained) -> Note | None:

@@ -62,8 +62,11 @@ class Rule:
 
 
 def signal_of(entry: Entry) -> str | None:
-    """The movement where there is any, as one WAV may have been copied beside several exports."""
-    if entry.motion and entry.motion.info.source:
+    """The movement where there is any, as one WAV may have been copied beside several exports.
+
+    The parts of a whole visit share their file of movement, so each is known by its sound.
+    """
+    if entry.motion and entry.motion.info.source and not (entry.audio and entry.audio.info.span_s):
         return entry.motion.info.source.sha256
     return entry.audio.info.fingerprint if entry.audio else None
 

@@ -51,6 +51,7 @@ def spellings_of(entries: Sequence[Entry]) -> dict[str, str]:
 def _take(entry: Entry, assessment: Assessment | str, spellings: Mapping[str, str]) -> RecordingSummary:
     label, audio, motion = entry.label, entry.audio, entry.motion
     source = motion.info.source if motion else audio.info.source if audio else None
+    span_s = audio.info.span_s if audio else None  # its times count from there
     if isinstance(assessment, str):
         problems, assessment = (
             [Problem("unmeasured", Note("verbatim", text=assessment))],
@@ -63,7 +64,7 @@ def _take(entry: Entry, assessment: Assessment | str, spellings: Mapping[str, st
         label.key.run,
         label.kind,
         entry.seconds,
-        file=source.name if source else None,
+        file=source and source.name + (f", from {span_s[0]:.1f} s" if span_s else ""),
         device=spellings[label.device] if label.device else None,
         codec=(audio.info.codec if audio.info.lossy else "lossless") if audio else None,
         lowpass_hz=motion.info.lowpass_hz if motion else None,

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import butter, lfilter, sosfilt
@@ -185,3 +186,11 @@ def test_a_tremor_neither_hides_nor_feigns_mild_doubling(weak, percent):
 def test_a_real_jump_of_an_octave_is_in_no_spread_that_is_ok(data, name):
     frame = speechmotor.measure(data / f"corpora/pvqd/audio/{name}_vowel.flac", task="vowel").to_frame()
     assert (frame.query("measure == 'f0_sd' and verdict == 'ok'").value < 2).all()
+
+
+@pytest.mark.parametrize(
+    ("f0_hz", "verdict"), [(380, "ok"), (620, "ok"), (760, "doubtful"), (900, "doubtful")]
+)
+def test_a_voice_over_the_ceiling_is_not_trusted_an_octave_low(data, f0_hz, verdict):
+    signal, rate_hz = soundfile.read(data / "corpora/minsk_als/HC/002_a.flac")  # at 273 Hz
+    assert first_trial(signal, round(rate_hz * f0_hz / 273)).verdict["f0_median"] == verdict

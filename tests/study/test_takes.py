@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import replace
 from itertools import pairwise
 
@@ -381,6 +382,11 @@ def test_an_articulographs_whole_visit_is_split_with_its_movement(take, cli, stu
         for one in (part.motion, motion)
     )
     np.testing.assert_allclose(opening_mm[9:-9], true_mm[first : first + len(opening_mm)][9:-9], atol=0.3)
+    study.exclude(subject="A", task="vowel_a", reason="laughed")
+    tasks = (truth["vowel_a"], train, truth["reading"]._replace(text="rainbow"))
+    write_textgrid(tmp_path / "visit.TextGrid", {"tasks": tasks}, seconds)
+    statuses("--replace")
+    assert [one.task for one in study.recordings() if one.excluded] == ["vowel_a"]
     loose = pd.DataFrame(json.loads(cli("measure", *given, "--json").stdout)).query("file == 'visit.tsv'")
     stored, loose = (
         rows.query("task == 'pataka'").set_index("measure").value for rows in (study.measures(), loose)
@@ -395,3 +401,14 @@ def test_a_visit_that_holds_another_subjects_task_is_refused_whole(take, study, 
     assert not study.ingest_audio(tmp_path / "a.wav", subject="A", task="session").refused
     assert "subject A" in str(study.ingest_audio(tmp_path / "b.wav", subject="B", task="session").refused)
     assert {one.subject for one in study.recordings()} == {"A"}
+
+
+def test_an_echo_that_one_task_shows_is_held_against_the_others(take, measure, study, tmp_path, monkeypatch):
+    take("visit.wav", "vowel_a", "pataka", labelled=True)
+    assert one(measure("visit.wav", "session").query("task == 'vowel_a'"), "hnr") > 15
+    quality = sys.modules["speechmotor.features.measures.quality"]
+    monkeypatch.setattr(quality, "flaws", lambda found: {} if found.is_vowel else {"reverberation": 20.0})
+    study.ingest_audio(tmp_path / "visit.wav", subject="A", task="session")
+    for rows in (measure("visit.wav", "session"), study.measures()):
+        (hnr,) = rows.query("task == 'vowel_a' and measure == 'hnr'").itertuples()
+        assert hnr.verdict == "doubtful" and "echoes" in hnr.reason

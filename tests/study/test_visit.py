@@ -263,3 +263,15 @@ def test_a_models_range_holds_nine_new_values_in_ten(sessions):
     widths = [high - low for low, _, high in reference_of(cohort)["vowel"].values()]
     assert np.mean(widths) == pytest.approx(0.9, abs=0.01)
     assert reference_of(cohort[:5]) == {"vowel": {}}
+
+
+def test_a_trimmed_vowel_that_is_noisier_than_the_cohorts_gives_a_doubtful_prediction(controls, tmp_path):
+    study, folder = controls
+    study.train("grade", out=tmp_path / "m.h5", folds=2)
+    signal, rate_hz = soundfile.read(folder / "files/qux1/vowel_a.wav")
+    for snr_db, is_named in ((60, False), (14, True)):
+        noise = np.random.default_rng(0).normal(0, signal.std() * 10 ** (-snr_db / 20), len(signal))
+        soundfile.write(tmp_path / "take.wav", signal + noise, rate_hz)
+        (made,) = study.predict(tmp_path / "m.h5", tmp_path / "take.wav", task="vowel_a").predictions
+        assert ("its noise may be the room's" in " ".join(made.notes)) == is_named
+    assert made.verdict != "ok"

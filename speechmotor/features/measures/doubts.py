@@ -1,5 +1,6 @@
-"""Verdicts where it is not sure that the patient's task was measured."""
+"""Verdicts where it is not sure that the patient's task was measured, or where another task shows an echo."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from speechmotor.features.verdicts import Fault
@@ -50,6 +51,28 @@ def with_findings(assessment: Assessment, found: Findings) -> Assessment:
             unusable=quality.unusable or (reason if withholds else None),
         ),
     )
+
+
+def in_one_room(parts: Sequence[Assessment]) -> list[Assessment]:
+    """The tasks of one take. An echo that shows in one is in the others all the same."""
+    problems = (problem for part in parts if part.quality for problem in part.quality.problems)
+    if not (echo := next((problem for problem in problems if problem.code == "reverberation"), None)):
+        return list(parts)
+    from speechmotor.features.channel import verdict_under
+
+    def echoing(part: Assessment) -> Assessment:
+        if not part.quality or any(problem.code == echo.code for problem in part.quality.problems):
+            return part
+        measures = (
+            one
+            if verdict_under(["reverberation"], one.measure) == "ok"
+            else _doubted(one, echo, withholds=False)
+            for one in part.measures
+        )
+        quality = replace(part.quality, problems=(*part.quality.problems, echo))
+        return replace(part, measures=tuple(measures), quality=quality)
+
+    return list(map(echoing, parts))
 
 
 def _doubted(measure: Measure, reason: Note, *, withholds: bool) -> Measure:

@@ -16,7 +16,8 @@ _TABLE = (
     Meaning("avqi", "Voice", "Hoarseness (AVQI)", (),
             "Voice quality in vowel and speech together, from about 0 to 10. Higher is hoarser."),
     Meaning("cpps", "Voice", "Clarity of voice (CPPS)", VOWEL + CONNECTED,
-            "How far the voice stands out from its own noise. Lower when breathy, rough or soft."),
+            "How far the voice stands out from its own noise. Lower when breathy, rough or soft, and "
+            "always far lower in speech than in a vowel."),
     Meaning("f0_median", "Voice", "Speaking pitch", CONNECTED,
             "The middle pitch of speech. It depends on sex, age and loudness."),
     Meaning("f0_range", "Voice", "Pitch range", CONNECTED,

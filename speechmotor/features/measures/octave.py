@@ -3,6 +3,7 @@
 import numpy as np
 
 from speechmotor.features.analysis import Analysis
+from speechmotor.features.detection.levels import frames_of, levels
 from speechmotor.features.harmonic import harmonics
 from speechmotor.features.pitch import FRAME_STEP_S, pitch, stated_range_hz, track_pitch
 from speechmotor.features.pitch.candidates import CEILING_HZ
@@ -24,6 +25,7 @@ _BREAK_SHARE = 0.03  # of its modal frames. So many, an octave up, add a third t
 _MISSED_SHARE = 0.1  # of the voice, outside a stated range. Less may be the errors that it mends
 
 _WEAK_FIRST_DB = -4.0  # of `h1_h2`: the lowest subharmonic is weaker than the fundamental over it
+_NO_FIRST_DB = -25.0  # real vowels keep their fundamental within 16 dB of the whole
 # The signs of a second pulse that formants and the opening of the glottis seldom exceed, at a pitch and for
 # each octave above it. The lower the pitch, the likelier it is half of a usual one.
 _LOW_VOICE_HZ = 100.0
@@ -53,6 +55,7 @@ def with_vowel_octave(analysis: Analysis, span: Interval, values: Values) -> Val
         )
         moved = tuple(name for name, least in _MOVED_FROM_SHARE.items() if share > least)
         values = _doubted(values, _OF_SPREAD + moved, reason)
+    values = _doubted(values, _OF_CYCLES, _over_the_ceiling(analysis, span, steady))
     undoubled = high_breaks(f0_hz[whole]).sum() >= _UNDOUBLED_FRAMES
     values = _doubted(values, _OF_CYCLES, maybe_doubled(analysis, steady, undoubled=bool(undoubled)))
     return _doubted(values, _OF_TRACK, outside_range(analysis, whole))
@@ -92,6 +95,16 @@ def maybe_doubled(analysis: Analysis, span: slice, *, undoubled: bool = False) -
     ):
         return Note("maybe_doubled", hz=2 * median_hz)
     return NO_NOTE
+
+
+def _over_the_ceiling(analysis: Analysis, span: Interval, frames: slice) -> Note:
+    """A voice too high to track gets a half, a third or a quarter of its pitch, where there is no sound."""
+    if 2 * median(analysis.shared(pitch).f0_hz[frames]) >= CEILING_HZ:
+        is_empty = median(analysis.shared(harmonics).h1_h2_db[frames]) < _NO_FIRST_DB
+    else:
+        power = analysis.shared(levels).bands[frames_of(span)].sum(axis=0)
+        is_empty = power[0] < power.sum() * 10 ** (_NO_FIRST_DB / 10)  # under 375 Hz
+    return Note("over_the_ceiling", hz=CEILING_HZ) if is_empty else NO_NOTE
 
 
 def outside_range(analysis: Analysis, span: slice) -> Note:

@@ -49,9 +49,10 @@ def quality(analysis: Analysis) -> Quality:
     info = audio.info if audio else AudioInfo()
     why_unusable = _unusable(analysis)
     unmet = faults(analysis)
+    notes = {} if why_unusable else analysis.shared(flaw_notes)
     problems = [fault.reason for need, fault in unmet.items() if need != "audible"]  # "quiet" gives the SNR
     if not why_unusable:
-        problems += [note for flaw, note in analysis.shared(flaw_notes).items() if flaw not in UNLISTED]
+        problems += [note for flaw, note in notes.items() if flaw not in UNLISTED]
         problems += filter(None, (mismatch(analysis, trial) for trial in analysis.shared(trials)))
     return Quality(
         seconds=whole.seconds if (whole := analysis.splice.whole.audio) else 0.0,
@@ -61,6 +62,7 @@ def quality(analysis: Analysis) -> Quality:
         codec=info.codec,
         unusable=why_unusable,
         problems=tuple(dict.fromkeys(problems)),
+        least_snr_db=notes["unknown_noise"].values["value"] if "unknown_noise" in notes else None,
     )
 
 

@@ -11,7 +11,7 @@ from speechmotor.features.vowel.formants import formants
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.recording import Interval
 
-_HIGHEST_F0_HZ = 320.0  # above it, a resonance can lie unseen between two harmonics
+_HIGHEST_F0_HZ = 260.0  # above it, a harmonic passes for a resonance, and trackers disagree twice as often
 _SAME_FORMANT = 0.15  # as a log ratio to the median
 _STEADY_SHARE = 0.7  # of the frames: under it, another tracker disagrees five times as often
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from speechmotor.features.measures import assess
+from speechmotor.features.measures.doubts import in_one_room
 from speechmotor.features.takes import patient_analysis
 from speechmotor.features.takes.parts import Tasks
 from speechmotor.features.takes.sounds import in_order
@@ -18,9 +19,9 @@ _TASKS = "task"
 def assess_visit(found: Tasks, settings: FeatureSettings) -> Assessment:
     """Each task is a part. Every time is on the clock of the whole take."""
     settings = replace(settings, tier=None)  # it marked the tasks
+    alone = [assess(patient_analysis(task.recording, settings)) for task in found.tasks]
     parts = []
-    for (start_s, end_s, task), recording in found.tasks:
-        own = assess(patient_analysis(recording, settings))
+    for ((start_s, end_s, task), recording), own in zip(found.tasks, in_one_room(alone), strict=True):
         own = replace(own, quality=own.quality and replace(own.quality, seconds=end_s - start_s))
         parts.append(AssessedPart(task, start_s, end_s, own, recording.label.kind))
     inside = (span for part in parts for span in part.assessment.left_out if span.label != "outside_task")

@@ -53,6 +53,7 @@ class Quality:
     codec: str
     unusable: Note | None = None  # why no number should be drawn from it: silence, noise alone, two voices
     problems: tuple[Note, ...] = ()
+    least_snr_db: float | None = None  # of a trimmed vowel whose noise may be the room's
 
 
 @dataclass(frozen=True)

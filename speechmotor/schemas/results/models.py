@@ -98,6 +98,7 @@ class RecordingConditions:
     problems: tuple[str, ...] = ()  # the codes of those that are common in it
     snr_db: float | None = None  # of its noisier recordings
     movement: tuple[str, ...] = ("articulograph",)  # where its tracks came from
+    least_snr_db: float | None = None  # of its noisier trimmed vowels
 
 
 @dataclass(frozen=True)

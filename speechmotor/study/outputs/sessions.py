@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from speechmotor.features.definitions import definition_of
+from speechmotor.features.measures.doubts import in_one_room
 from speechmotor.schemas.catalog import Catalog, Entry, by_person, in_time_order
 from speechmotor.schemas.features import FeatureSettings
 from speechmotor.schemas.labels import RecordingKey, SessionKey
@@ -111,7 +112,16 @@ def _assess(
     for done in found:
         if done.refusal:
             logger.warning("Not measured: %s: %s", done.entry.label.key, done.refusal)
-    return {done.entry.label.key: done.refusal or done.assessment for done in found}
+    assessed = {done.entry.label.key: done.refusal or done.assessment for done in found}
+    visits: dict[object, dict[RecordingKey, Assessment]] = defaultdict(dict)
+    for done in found:
+        if not done.refusal and done.entry.audio and done.entry.audio.info.span_s:
+            visits[done.entry.label.visit, done.entry.sources[0].sha256][done.entry.label.key] = (
+                done.assessment
+            )
+    for parts in visits.values():
+        assessed.update(zip(parts, in_one_room([*parts.values()]), strict=True))
+    return assessed
 
 
 def _across_runs(
