@@ -51,7 +51,7 @@ def spellings_of(entries: Sequence[Entry]) -> dict[str, str]:
 def _take(entry: Entry, assessment: Assessment | str, spellings: Mapping[str, str]) -> RecordingSummary:
     label, audio, motion = entry.label, entry.audio, entry.motion
     source = motion.info.source if motion else audio.info.source if audio else None
-    span_s = audio.info.span_s if audio else None  # its times count from there
+    part = f", from {audio.info.span_s[0]:.1f} s" if audio and audio.info.span_s else ""  # as its times count
     if isinstance(assessment, str):
         problems, assessment = (
             [Problem("unmeasured", Note("verbatim", text=assessment))],
@@ -64,7 +64,7 @@ def _take(entry: Entry, assessment: Assessment | str, spellings: Mapping[str, st
         label.key.run,
         label.kind,
         entry.seconds,
-        file=source and source.name + (f", from {span_s[0]:.1f} s" if span_s else ""),
+        file=source.name + part if source else None,
         device=spellings[label.device] if label.device else None,
         codec=(audio.info.codec if audio.info.lossy else "lossless") if audio else None,
         lowpass_hz=motion.info.lowpass_hz if motion else None,
