@@ -159,6 +159,12 @@ def _on_soft_line(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
     return degrade.noisy(np.float32(sosfilt(band, signal)), rate_hz, snr_db=30, slope_db=0, seed=seed)
 
 
+def _on_gentle_line(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
+    """Edges of 12 dB an octave, and then sampled at 8 kHz."""
+    band = butter(2, (300, 3400), "bandpass", fs=rate_hz, output="sos")
+    return soxr.resample(soxr.resample(sosfilt(band, signal), rate_hz, 8000), 8000, rate_hz)
+
+
 def _between_quiet_ends(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
     """Noise 20 dB down, with a second of hiss 50 dB down put before and after it."""
     ends = np.random.default_rng(seed).normal(0, 0.003 * degrade.speech_rms(signal, rate_hz), (2, rate_hz))
@@ -232,6 +238,7 @@ GRID: dict[str, Change] = {
     "another microphone": degrade.other_microphone,
     "telephone": _unseeded(degrade.telephoned),
     "soft telephone band, hiss": _on_soft_line,
+    "gentle telephone band": _on_gentle_line,
     "Opus 12 kb/s": _unseeded(degrade.recoded, codec="opus", bit_rate=12_000),
     "MP3 16 kb/s": _unseeded(degrade.recoded, codec="mp3", bit_rate=16_000),
     "AAC 48 kb/s": _unseeded(degrade.recoded, codec="aac", bit_rate=48_000),
@@ -248,6 +255,7 @@ FOREIGN: dict[str, Change] = {
     "sox compand": _in_noise(_piped(f"{_SOX} compand 0.02,0.3 -90,-65,-45,-22,0,-18 -3 -20 0.02"), 40),
     "sox GSM": _piped(f"sox -R {_RAW} -t gsm -r 8000 -", f"sox -R -t gsm -r 8000 - {_RAW}"),
     "ffmpeg afftdn": _in_noise(_piped(f"{_FFMPEG} afftdn=nr=20:nf=-40:tn=1 -"), 25),
+    "ffmpeg afftdn, strong, no noise": _piped(f"{_FFMPEG} afftdn=nr=25:nf=-35 -"),
     "ffmpeg anlmdn": _in_noise(_piped(f"{_FFMPEG} anlmdn=s=0.05 -"), 25),
     "ffmpeg dynaudnorm": _in_noise(_piped(f"{_FFMPEG} dynaudnorm=f=50:g=5:m=20:p=0.5 -"), 40),
     "ffmpeg aecho": _piped(f"{_FFMPEG} aecho=1:0.6:17|31|47|71|97:0.4|0.3|0.25|0.2|0.15 -"),

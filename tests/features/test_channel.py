@@ -1,9 +1,12 @@
 """What a room, a phone or a line did is found, and a slow, quiet or hoarse voice is not taken for it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import uniform_filter
 from scipy.signal import butter, istft, lfilter, sosfilt, stft
 
 from speechmotor.dsp.resample import to_analysis_rate
@@ -250,6 +253,45 @@ def test_smooth_noise_reduction_is_found(held, spoken):
         noisy = degrade.padded(signal, RATE, lead_s=0.6, trail_s=0.2, snr_db=28)
         assert "noise_reduction" not in flaws_of(noisy, kind)
         assert "noise_reduction" in flaws_of(gated_by_bin(noisy), kind)
+
+
+def expanded(signal):
+    """Smooth suppression: the gain falls by 25 dB around a threshold, and leaves no holes."""
+    spectra = stft(signal, nperseg=512)[2]
+    power = uniform_filter(np.abs(spectra) ** 2, (5, 1))
+    over = (power / (0.003 * power.max())) ** 3
+    return istft(spectra * (0.056 + 0.944 * over / (1 + over)), nperseg=512)[1]
+
+
+def test_suppression_without_holes_shows_its_threshold():
+    signal = vowel(replace(VOICE, hnr_db=14), ROOM, duration_s=3, drift_semitones=0.6).signal
+    assert flaws_of(signal, "vowel") == {}
+    found = found_in(expanded(signal), "vowel")
+    assert "noise_reduction" in flaws(found)
+    assert "noise_reduction" not in flaws(replace(found, knee_db=0.0))
+
+
+@pytest.mark.parametrize("f0_hz", [110, 220, 320])
+@pytest.mark.parametrize("tremor_percent", [2, 6])
+def test_a_clear_voices_tremor_is_no_suppression(f0_hz, tremor_percent):
+    voice = Voice(f0_hz=f0_hz, hnr_db=35, noise="breath", frequency_tremor_percent=tremor_percent)
+    found = found_in(vowel(voice, Room(snr_db=50), duration_s=3).signal, "vowel")
+    assert "noise_reduction" not in flaws(Findings(is_vowel=True, knee_db=found.knee_db))
+
+
+def test_a_gentle_line_is_found_although_h1_outlasts_it(data):
+    signal = real(data, "corpora/pvqd/audio/SJ5001_vowel.flac")
+    line = sosfilt(butter(2, (300, 3400), "bandpass", fs=RATE, output="sos"), signal)
+    filtered, whole = (replace(found_in(each, "vowel"), bandwidth_hz=4000) for each in (line, signal))
+    assert filtered.low_band_db > -6
+    assert "no_low_band" in flaws(filtered)
+    assert "no_low_band" not in flaws(whole)
+
+
+def test_voiced_pauses_between_even_syllables_are_put_down_to_gain_first():
+    voiced = Findings(is_connected=True, snr_db=16, voiced_noise_share=0.2, lift_db=3.7, peak_spread_db=8)
+    assert flaws(voiced).keys() == {"background", "babble"}
+    assert flaws(replace(voiced, peak_spread_db=2.5)).keys() == {"background", "babble_or_gain"}
 
 
 def test_a_soft_edged_line_is_found_under_hiss(data):

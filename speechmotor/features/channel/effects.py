@@ -24,6 +24,7 @@ from speechmotor.schemas.results.measures import Verdict
 Flaw = Literal[
     "background",
     "babble",
+    "babble_or_gain",
     "unknown_noise",
     "noise_gate",
     "hum",
@@ -64,6 +65,8 @@ _PAUSE_HOLE_PERCENT = 2.2  # natural noise has 2
 _HOLE_PERCENT = 2.5  # moving harmonics add to them
 _CODEC_HOLE_PERCENT = 4.5  # with fewer, AAC at 64 kb/s moves CPPS no more often than at 96
 _SLOW_HOLE_PERCENT = 1.2  # the moving harmonics of a very clear voice give up to 1
+_VOWEL_KNEE_DB = 2.4  # nine vowels in ten have up to 1.3
+_KNEE_DB = 5.0  # moving formants cross the middle levels, so nine phrases in ten have up to 2.2
 # Of AAC's frames, coded as clicks. Onsets take up to 0.1, and the consonants of speech up to 0.4.
 _SHORT_BLOCK_SHARE = 0.15
 _SPEECH_SHORT_BLOCK_SHARE = 0.4
@@ -77,6 +80,7 @@ _LOST_H1_DB = -12.0  # under H2. A pressed voice stays above this
 _LOST_BAND_DB = -15.0  # and an /i/ with H2 on its first formant above this
 # A line with soft edges, or with hiss over it, has no edge to find. Its band shows in what the voice lacks.
 _NO_TREBLE_DB = -32.0  # 97 sentences in 100 have more
+_NO_BASS_DB = -55.0  # a room and a breath give more, but for the phones that cut it themselves
 _HISS_RIPPLE_DB = 1.0  # a vowel's formants give 2.5
 _LOW_H1_HZ = 225.0  # a higher voice has no sound under 230 Hz anyway
 _LINE_EDGE_HZ = 300.0  # and one above this loses none to a telephone
@@ -119,11 +123,13 @@ _OF_BACKGROUND = (
     *(*_FORMANTS, *_AMPLITUDE_TREMOR, "pitch_period_entropy", "intensity_sd", "modulation_depth"),
     *("pause_percent", "pause_mean", "phrase_mean", "voiced_percent", "articulation_rate"),
 )
+_OF_BABBLE = (*_TIMING, *_LEVEL, "f0_sd", "f0_range", "stability", "tremor", "duration")
 _OF_CLICKS = ("hnr", "cepstrum", "gne", "avqi", *_SHIMMER)
 
 EFFECTS: dict[Flaw, Effect] = {
     "background": Effect(_named(*_OF_BACKGROUND)),
-    "babble": Effect(_named(*_TIMING, *_LEVEL, "f0_sd", "f0_range", "stability", "tremor", "duration")),
+    "babble": Effect(_named(*_OF_BABBLE)),
+    "babble_or_gain": Effect(_named(*_OF_BABBLE)),
     "unknown_noise": Effect(_named(*_OF_NOISE, *_FORMANTS)),
     "noise_gate": Effect(_named(*_OF_NOISE, *_OF_BACKGROUND)),
     "hum": Effect(_named(*_QUALITY, "tremor", "stability")),
@@ -145,7 +151,9 @@ EFFECTS: dict[Flaw, Effect] = {
         _named(*_LEVEL, *_SYLLABLES, "syllable_interval_cv", "voiced_percent", "cepstrum")
     ),
     "spectral_holes": Effect(_named(*_QUALITY, "tremor", "stability", *_FORMANTS, "precision")),
-    "noise_reduction": Effect(_named(*_QUALITY, *_FORMANTS, *_TIMING, "stability", "precision")),
+    "noise_reduction": Effect(
+        _named(*_QUALITY, *_FORMANTS, *_TIMING, *_AMPLITUDE_TREMOR, "stability", "precision")
+    ),
     "codec_holes": Effect(_named("cepstrum", "gne", "avqi")),
     "codec_noise": Effect(_named(*_OF_CLICKS)),
     "unknown_blocks": Effect(_named(*_OF_CLICKS)),
@@ -188,11 +196,12 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     is_noisy = AUDIBLE_SNR_DB - 0.5 <= found.snr_db < CLEAR_SNR_DB - 0.5
     may_be_noisy = found.least_snr_db < min(QUIET_SNR_DB, found.hnr_db + _NEGLIGIBLE_NOISE_DB)
     is_levelled = found.lift_db > _LIFT_DB and found.peak_spread_db < _EVEN_PEAKS_DB
-    may_be_levelled = (
-        found.is_connected and isnan(found.lift_db) and found.peak_spread_db < _VERY_EVEN_PEAKS_DB
-    )
+    is_even = found.is_connected and found.peak_spread_db < _VERY_EVEN_PEAKS_DB
+    # Automatic gain lifts the speaker's own echoes and murmurs, which are voiced as other people's talk is.
+    has_voices = is_noisy and found.voiced_noise_share > _VOICED_NOISE_SHARE
     holes = _unexplained_holes(found)
-    is_reduced = not holes and found.slow_hole_percent > _SLOW_HOLE_PERCENT
+    has_knee = found.knee_db > (_VOWEL_KNEE_DB if found.is_vowel else _KNEE_DB)
+    is_reduced = not holes and (has_knee or found.slow_hole_percent > _SLOW_HOLE_PERCENT)
     onset_share = _SHORT_BLOCK_SHARE if found.is_vowel else _SPEECH_SHORT_BLOCK_SHARE
     has_codec_noise = found.short_block_share > onset_share
     has_codec_holes = not (holes or has_codec_noise) and found.speech_hole_percent > _CODEC_HOLE_PERCENT
@@ -203,7 +212,8 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     )
     tests: dict[Flaw, tuple[bool, float]] = {
         "background": (is_noisy, found.snr_db),
-        "babble": (is_noisy and found.voiced_noise_share > _VOICED_NOISE_SHARE, found.voiced_noise_share),
+        "babble": (has_voices and not is_even, found.voiced_noise_share),
+        "babble_or_gain": (has_voices and is_even, found.voiced_noise_share),
         "unknown_noise": (may_be_noisy, found.least_snr_db),
         "noise_gate": (found.gate_db > _GATE_DB, found.gate_db),
         "hum": (found.hum_left_db > -QUIET_SNR_DB, found.hum_left_db),
@@ -212,9 +222,9 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         "reverberation": (is_reverberant, echo_percent),
         "slight_echo": (has_echo and not is_reverberant, echo_percent),
         "automatic_gain": (is_levelled, found.lift_db),
-        "unknown_gain": (may_be_levelled, found.peak_spread_db),
+        "unknown_gain": (is_even and isnan(found.lift_db), found.peak_spread_db),
         "spectral_holes": (bool(holes), max(holes, default=0.0)),
-        "noise_reduction": (is_reduced, found.slow_hole_percent),
+        "noise_reduction": (is_reduced, found.knee_db if has_knee else found.slow_hole_percent),
         "codec_holes": (has_codec_holes, found.speech_hole_percent),
         "codec_noise": (has_codec_noise, found.short_block_share),
         "unknown_blocks": (found.lacks_blocks and found.f0_hz < _PULSED_VOICE_HZ, found.f0_hz),
@@ -251,6 +261,8 @@ def _lacks_low_band(found: Findings, *, is_narrow: bool) -> bool:
     """Many voices are weak under 230 Hz, so it takes a second sign of a line or a filter."""
     is_hiss = found.treble_ripple_db < _HISS_RIPPLE_DB and found.h1_h2_db < 0
     has_lost_h1 = found.h1_h2_db < _LOST_H1_DB and found.low_band_db < _LOST_BAND_DB
+    if is_narrow and found.bass_db < _NO_BASS_DB:
+        return True  # a strong H1 outlasts a soft edge, and the noise under it does not
     return found.low_band_db < LOW_BAND_DB and (
         is_narrow
         or (found.f0_hz < _LINE_EDGE_HZ and found.treble_db < _NO_TREBLE_DB)

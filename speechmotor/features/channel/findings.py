@@ -10,7 +10,7 @@ from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.channel import envelope, floor, spectrum
 from speechmotor.features.channel.clipping import hidden_clipped_share
-from speechmotor.features.channel.processing import frame_beat, holes, subframe_beat
+from speechmotor.features.channel.processing import frame_beat, holes, knee_db, short_spectra, subframe_beat
 from speechmotor.features.definitions import LOW_BIT_RATE, WIDEBAND_HZ
 from speechmotor.features.detection.activity import activity
 from speechmotor.features.detection.levels import STEP_S, levels, to_frames, widened
@@ -26,6 +26,7 @@ _EXCERPT_S = 15.0  # of a longer recording, for the spectra: a room and a phone 
 _LOUD_DB = 10.0  # under the speech level: vowels
 _CODED_DB = 15.0  # and the stronger consonants
 _QUIET_DB = 20.0  # and under this, the background
+_SOUNDING_DB = 25.0  # the weak ends of syllables too
 _NOISE_RANGE_DB = 5.0  # over the background's mean level
 _LEAK_S = 0.02  # a spectrum this near to speech holds its edge
 _LEVEL_PITCH = 0.008  # of F0 in 20 ms, which moves a harmonic at 5 kHz by about one bin
@@ -64,9 +65,11 @@ class Findings:
     pause_hole_percent: float = nan
     low_hole_percent: float = nan
     slow_hole_percent: float = nan  # 0.2 in natural noise
+    knee_db: float = nan  # how much more the spectrum flutters at one level than at others
     frame_beat: float = nan  # of the spectrum at a speech codec's 50 Hz; 1 by chance
     subframe_beat: float = nan  # of the level at 200 Hz
     low_band_db: float = nan  # the voice's power under 230 Hz, over all
+    bass_db: float = nan  # the power from 30 to 70 Hz, over all
     treble_db: float = nan  # the loudest sound over 4.5 kHz, against the vowels
     treble_ripple_db: float = nan  # of a vowel's spectrum there, where the low band is weak
     h1_h2_db: float = nan  # where that is low
@@ -109,7 +112,7 @@ def findings(analysis: Analysis) -> Findings:
     level = (np.abs(log_f0[2:] - log_f0[:-2]) < _LEVEL_PITCH).repeat(every)[: len(quiet)]
     is_vowel, is_ddk = kind(analysis) == "vowel", kind(analysis) == "ddk"
     is_connected, is_wide = not (is_vowel or is_ddk), bandwidth_hz >= WIDEBAND_HZ
-    spectra = spectrum.long_spectra(signal)
+    spectra, short = spectrum.long_spectra(signal), short_spectra(signal, top_hz)
     low_band_db = spectrum.low_band_db(spectra)
     snr_db = nan if found.snr_db is None else found.snr_db
     hides_noise = is_vowel and found.snr_db is None and (loud_f0_hz > 0).any()
@@ -140,13 +143,16 @@ def findings(analysis: Analysis) -> Findings:
         frame_beat=nan if is_ddk else frame_beat(signal, top_hz, under_db < _CODED_DB),
         subframe_beat=subframe_beat(signal, f0_hz, under_db < _QUIET_DB) if is_wide and not is_ddk else nan,
         slow_hole_percent=spectrum.slow_hole_percent(spectra, top_hz),
+        # Such a train's bursts all cross the same levels, which looks like a knee.
+        knee_db=nan if is_ddk else knee_db(short, f0_hz, under_db < _SOUNDING_DB, is_vowel=is_vowel),
         low_band_db=low_band_db,
+        bass_db=spectrum.bass_db(spectra),
         treble_db=nan if is_vowel else spectrum.treble_db(spectra),
         treble_ripple_db=spectrum.treble_ripple_db(spectra) if is_vowel and is_thin else nan,
         h1_h2_db=median(model.h1_h2_db[loud[::every]]) if model else nan,
         voiced_share=float(sound.voiced[loud].mean()),
         **spectrum.echoes(spectra)._asdict(),
-        **holes(signal, top_hz, (level | is_vowel) & ~quiet, ~widened(~quiet, _LEAK_S))._asdict(),
+        **holes(short, top_hz, (level | is_vowel) & ~quiet, ~widened(~quiet, _LEAK_S))._asdict(),
     )
 
 

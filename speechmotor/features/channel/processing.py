@@ -1,4 +1,4 @@
-"""What software leaves in a spectrogram: holes from noise suppression or a codec, and a codec's frames."""
+"""What software leaves in a spectrogram: the holes or the knee of noise suppression, and a codec's frames."""
 
 from math import nan, sqrt
 from typing import NamedTuple
@@ -19,6 +19,14 @@ _HOLE_NEIGHBOURS = 31  # bins: 1 kHz
 _LOW_HOLES_HZ = (125, 2000)
 _FEWEST_BINS = 2000
 _CHANCE = 0.5  # over the root of the number of bins: three standard errors of natural noise's share
+_CELL_BINS = 4  # 125 Hz, which is half a cell
+_LOWEST_CELL_HZ = 500  # under it, single harmonics move in and out of the cells
+_CELL_LAG = 2  # 40 ms, so that the frames do not overlap
+_ONSET_DB = 6.0  # over that lag. An onset or a click sweeps through the middle levels by itself
+_LEVEL_STEP_DB = 6.0
+_FEWEST_CELLS = 80  # at one level, so that no single moment of speech counts
+_FEWEST_VOWEL_CELLS = 30  # few of a vowel's lie over a high threshold
+_STILL_PITCH = 0.015  # of a vowel, over that lag. In a wide tremor, its harmonics' flanks flutter too
 _FRAME_LENGTH = 256
 _CODEC_HZ = 50.0  # Opus, AMR, GSM and Speex all code 20 ms at a time
 _AROUND_HZ = 10.0
@@ -40,13 +48,14 @@ class Holes(NamedTuple):
     low_hole_percent: float  # in the pauses under 2 kHz, where a codec spends its bits and leaves none
 
 
-def holes(signal: F32, top_hz: float, speech: Mask, pauses: Mask) -> Holes:
+def short_spectra(signal: F32, top_hz: float) -> F32:
+    """The power in frames x bins, in which `holes` and `knee_db` look."""
+    return _spectrogram(signal, _HOLE_LENGTH, _HOLE_EVERY * _STEP, slice(_bin(max(top_hz, _LOW_HOLES_HZ[1]))))
+
+
+def holes(power: F32, top_hz: float, speech: Mask, pauses: Mask) -> Holes:
     """Within the frames of `Levels` that hold speech at a level pitch, and those that hold none."""
-    low, upper = (
-        slice(*(round(hz * _HOLE_LENGTH / ANALYSIS_RATE_HZ) for hz in band_hz))
-        for band_hz in (_LOW_HOLES_HZ, (top_hz / 2, top_hz))
-    )
-    power = _spectrogram(signal, _HOLE_LENGTH, _HOLE_EVERY * _STEP, slice(max(low.stop, upper.stop)))
+    low, upper = slice(*map(_bin, _LOW_HOLES_HZ)), slice(_bin(top_hz / 2), _bin(top_hz))
 
     def percent(band: slice, chosen: Mask) -> float:
         first = np.flatnonzero(chosen[::_HOLE_EVERY][1:] & chosen[::_HOLE_EVERY][:-1])
@@ -57,6 +66,33 @@ def holes(signal: F32, top_hz: float, speech: Mask, pauses: Mask) -> Holes:
         return 100 * (float(jumps.mean()) - _CHANCE / sqrt(jumps.size))
 
     return Holes(percent(upper, speech), percent(upper, pauses), percent(low, pauses))
+
+
+def knee_db(power: F32, f0_hz: F32, sounding: Mask, *, is_vowel: bool) -> float:
+    """How much more the spectrum flutters at one level than both above and under that level.
+
+    Smooth noise suppression leaves no holes. It keeps what is over its threshold and turns down what is under
+    it, and so magnifies every change at the threshold itself. No voice or room singles out one level.
+    """
+    chosen = sounding[::_HOLE_EVERY]
+    f0_hz = f0_hz.repeat(to_frames(FRAME_STEP_S))[: len(sounding) : _HOLE_EVERY]
+    glides = np.abs(np.log(f0_hz[_CELL_LAG:] / f0_hz[:-_CELL_LAG])) > _STILL_PITCH
+    first = np.flatnonzero(chosen[_CELL_LAG:] & chosen[:-_CELL_LAG] & ~(glides & is_vowel))
+    starts = np.arange(_bin(_LOWEST_CELL_HZ), power.shape[1], _CELL_BINS)
+    halves = np.add.reduceat(power, starts, axis=1)[:, :-1]  # the last may be short
+    cells_db = decibels(halves[:, 1:] + halves[:, :-1])
+    before_db, after_db = cells_db[first], cells_db[first + _CELL_LAG]
+    swell_db = np.median(after_db - before_db, axis=1, keepdims=True)  # of the whole voice
+    if not (steady := np.abs(swell_db[:, 0]) < _ONSET_DB).any():
+        return nan
+    change_db = (after_db - before_db - swell_db)[steady]
+    level_db = (after_db + before_db)[steady].ravel() / 2
+    steps = ((level_db.max() - level_db) / _LEVEL_STEP_DB).astype(int)
+    counts, totals_db = np.bincount(steps), np.bincount(steps, np.abs(change_db).ravel())
+    enough = counts >= (_FEWEST_VOWEL_CELLS if is_vowel else _FEWEST_CELLS)
+    flutter_db = totals_db[enough] / counts[enough]
+    above_db, under_db = np.minimum.accumulate(flutter_db), np.minimum.accumulate(flutter_db[::-1])[::-1]
+    return float((flutter_db - np.maximum(above_db, under_db)).max(initial=0))
 
 
 def frame_beat(signal: F32, top_hz: float, loud: Mask) -> float:
@@ -99,6 +135,10 @@ def _beat(contour: F32, cycles: float, around: float) -> float:
     at, reach = size // period, round(around * size)
     # The median of an exponential variable is ln 2 of its mean, and is unmoved by the beat itself.
     return float(beats[at] * np.log(2) / (np.median(beats[at - reach : at + reach + 1]) + 1e-20))
+
+
+def _bin(hz: float) -> int:
+    return round(hz * _HOLE_LENGTH / ANALYSIS_RATE_HZ)
 
 
 def _spectrogram(signal: F32, length: int, shift: int, band: slice) -> F32:

@@ -31,6 +31,7 @@ _FEWEST_FRAMES = 6
 
 _LOW_BAND_HZ = (45, 230)  # under a telephone's band
 _TREBLE_HZ = (4500, 7000)  # and over it
+_BASS_HZ = (30, 70)  # under any voice
 _TREBLE_BINS = 32  # 125 Hz
 _STEADY = 1.3  # the loudest frame of a steady hiss, over its quietest
 
@@ -109,6 +110,11 @@ def low_band_db(spectra: LongSpectra) -> float:
     """The power under 230 Hz over all of it, in the vowels that have most, where a high voice dips."""
     loud = spectra.power[spectra.loud]
     return float(np.percentile(decibels(loud[:, _bins(*_LOW_BAND_HZ)].sum(axis=1) / loud.sum(axis=1)), 90))
+
+
+def bass_db(spectra: LongSpectra) -> float:
+    """The power under any voice's pitch, over all. A high-pass filter shows here, however strong H1 is."""
+    return float(10 * np.log10(spectra.power[:, _bins(*_BASS_HZ)].sum() / spectra.power.sum()))
 
 
 def treble_db(spectra: LongSpectra) -> float:

@@ -36,11 +36,11 @@ _SPEECH_RHYTHM_SHARE = 0.5  # quartile range over median interval; irregular DDK
 _FEWEST_SPOKEN_SYLLABLES = 3  # a vowel may swell once or twice
 _MOSTLY_SHARE = 0.5  # of the sound: instructions before a vowel take less
 # What may be the speaker's own, or touches only a few measures, is no problem of the whole recording. Each
-# such measure gives the reason. The last three are named as noise and clipping.
+# such measure gives the reason. The last four are named as noise and clipping.
 UNLISTED = (
     *("weak_voicing", "aphonia", "unknown_noise", "unknown_gain"),
     *("slight_echo", "codec_holes", "codec_noise", "unknown_blocks"),
-    *("background", "babble", "flattening"),
+    *("background", "babble", "babble_or_gain", "flattening"),
 )
 
 
