@@ -66,7 +66,7 @@ _HOLE_PERCENT = 2.5  # moving harmonics add to them
 _CODEC_HOLE_PERCENT = 4.5  # with fewer, AAC at 64 kb/s moves CPPS no more often than at 96
 _SLOW_HOLE_PERCENT = 1.2  # the moving harmonics of a very clear voice give up to 1
 _VOWEL_KNEE_DB = 2.4  # nine vowels in ten have up to 1.3
-_KNEE_DB = 5.0  # moving formants cross the middle levels, so nine phrases in ten have up to 2.2
+_KNEE_DB = 6.5  # moving formants cross the middle levels, which gives up to 6 in a booth
 # Of AAC's frames, coded as clicks. Onsets take up to 0.1, and the consonants of speech up to 0.4.
 _SHORT_BLOCK_SHARE = 0.15
 _SPEECH_SHORT_BLOCK_SHARE = 0.4
@@ -153,6 +153,7 @@ EFFECTS: dict[Flaw, Effect] = {
     "spectral_holes": Effect(_named(*_QUALITY, "tremor", "stability", *_FORMANTS, "precision")),
     "noise_reduction": Effect(
         _named(*_QUALITY, *_FORMANTS, *_TIMING, *_AMPLITUDE_TREMOR, "stability", "precision")
+        | _named("intensity_sd", "stress_sd", "modulation_depth")
     ),
     "codec_holes": Effect(_named("cepstrum", "gne", "avqi")),
     "codec_noise": Effect(_named(*_OF_CLICKS)),
