@@ -161,7 +161,7 @@ def _of_slopes(result: Slopes) -> Iterable[str]:
             f"The models were adjusted for {_listed(result.adjusted_for)}; a covariate that was constant "
             "within persons also entered in interaction with time."
         )
-    if changed := [note.values["column"] for note in result.notes if note.code == "devices_changed"]:
+    for changed in (note.values["columns"] for note in result.notes if note.code == "devices_changed"):
         yield f"A change of {_listed(changed)} between visits entered as a step, for measures alone."
     yield (
         "Standard errors were cluster-robust (CR2), with Bell-McCaffrey degrees of freedom. speechmotor's "

@@ -102,10 +102,9 @@ def fit_slopes(
             "Nobody was recorded on two days, so there is no change per month. Add later visits."
         )
     steps = _equipment_steps(design)
-    notes += [
-        Note("devices_changed", column=name, people=len(np.unique(person[own.any(axis=1)])))
-        for name, own in steps.items()
-    ]
+    if steps:
+        people = len(np.unique(person[np.hstack([*steps.values()]).any(axis=1)]))
+        notes.append(Note("devices_changed", columns=list(steps), people=people))
     shared = (tuple(design.by.levels), level, person, visit.ravel(), months)
     with_steps = np.hstack([design.covariates, *steps.values()])
     work = [
