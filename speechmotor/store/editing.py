@@ -266,14 +266,18 @@ class SessionEditor:
 
     def _refuse_excluded(self, entry: Entry, marks: set[str]) -> None:
         """A piece that was cut from it is welcome: it may be the good part."""
-        for rule in self.rules:
-            if rule.signal and rule.exclusion.is_whole and not rule.holds_for(entry):
-                stored = copies.stored_as(self._store, entry, marks)
-                if any(rule.holds_for(other) and is_whole_copy(entry, other) for other in stored):
-                    raise InputError(
-                        f"it is a copy of a recording that is excluded ({rule.exclusion}). If that should "
-                        "count, take the exclusion back with `speechmotor exclude --undo`."
-                    )
+        rules = [
+            rule
+            for rule in self.rules
+            if rule.signal and rule.exclusion.is_whole and not rule.holds_for(entry)
+        ]
+        stored = copies.stored_as(self._store, entry, marks) if rules else []
+        for rule in rules:
+            if any(rule.holds_for(other) and is_whole_copy(entry, other) for other in stored):
+                raise InputError(
+                    f"it is a copy of a recording that is excluded ({rule.exclusion}). If that should "
+                    "count, take the exclusion back with `speechmotor exclude --undo`."
+                )
 
     def _refuse_shared_aid(self, sha256: str) -> None:
         for other in index.holders(self._store, sha256):

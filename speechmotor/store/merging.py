@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from speechmotor.schemas.annotations import Annotated, overlaid
-from speechmotor.schemas.catalog import AudioEntry, Entry, MotionEntry
+from speechmotor.schemas.catalog import AudioEntry, Entry, MotionEntry, duplicates
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.findings.face import CLOSURES
 from speechmotor.schemas.labels import Label, NamedFile, RecordingKey
-from speechmotor.schemas.names import kind_of, next_free_run, own_task, task_key
+from speechmotor.schemas.names import kind_of, next_free_run, task_key
 from speechmotor.schemas.recording import OVERRUN_S, Origin, Recording, Tier, first_misfit, is_exclusion
 from speechmotor.schemas.results.ingest import Outcome, Status
 from speechmotor.schemas.signals import MotionInfo
@@ -78,13 +78,18 @@ def admit(
         session.annotate(label.key, spans)
     found = session.copies_of(label.key) if status in ("stored", "replaced") else []
     if copies := [key for key in found if key not in leaving]:
-        is_peer = (copies[0].visit, own_task(copies[0].task)) == (label.visit, own_task(label.task))
+        twins = [session.entries[key] for key in (label.key, *copies) if key in session.entries]
+        mark = twins[0].sound_mark
+        recoded = [
+            (mark, twin.sound_mark) for twin in twins if twin.sound_mark != mark and twin.audio and mark
+        ]
+        is_once = len(duplicates(twins, recoded)) == len(copies)
         logger.warning(
             "%s: the same recording is also stored as %s, %s. If one is a mistake, "
             "`speechmotor remove` takes it out by --subject, --session, --task and --run.",
             path,
             copies[0],
-            "and the two count as one" if is_peer else "so it counts twice",
+            "and the two count as one" if is_once else "so it counts twice",
         )
     for rule in session.rules if is_new else ():
         if rule.exclusion.is_whole and rule.holds_for(session.entries[label.key]):

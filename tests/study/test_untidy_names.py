@@ -129,6 +129,14 @@ def test_a_recoded_or_cut_copy_counts_once(cli, tmp_path, suffix, kept, in_one_g
     assert not table.task.str.contains("3").any()
 
 
+def test_ingest_says_that_one_sound_with_two_annotations_counts_twice(cli, wav):
+    path = wav("a.wav")
+    for run, span in enumerate([Interval(0.0, 0.3, "a"), Interval(0.3, 0.55, "a")], 1):
+        write_textgrid(path.with_suffix(".TextGrid"), {"trial": (span,)}, soundfile.info(path).duration)
+        said = cli("ingest", "audio", path, "--subject", "P1", "--task", "vowel", "--run", str(run)).stderr
+    assert "counts twice" in said
+
+
 def test_one_sound_counts_for_each_task_and_each_annotation(study, wav):
     for task, run in [("vowel", "1"), ("vowel", "2"), ("vowel", "3"), ("mpt", "1")]:
         study.ingest_audio(wav("a.wav"), subject="P1", task=task, run=run)

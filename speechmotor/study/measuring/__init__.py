@@ -341,7 +341,7 @@ def _measure(
     if marks:
         with marks.writing() as path:
             write_textgrid(path, tiers_of(), recording.seconds)
-    return describe(recording), assessment, soundprints([recording] * is_visit)
+    return describe(recording), assessment, soundprints([recording]) if is_visit else {}
 
 
 def _tiers(analysis: Analysis) -> Annotations:
