@@ -44,7 +44,7 @@ def with_findings(assessment: Assessment, found: Findings) -> Assessment:
     reason, withholds = fault
     return replace(
         assessment,
-        measures=tuple(_doubted(measure, reason, withholds=withholds) for measure in assessment.measures),
+        measures=tuple(doubted(measure, reason, withholds=withholds) for measure in assessment.measures),
         quality=replace(
             quality,
             problems=tuple(dict.fromkeys([reason, *quality.problems])),
@@ -66,7 +66,7 @@ def in_one_room(parts: Sequence[Assessment]) -> list[Assessment]:
         measures = (
             one
             if verdict_under(["reverberation"], one.measure) == "ok"
-            else _doubted(one, echo, withholds=False)
+            else doubted(one, echo, withholds=False)
             for one in part.measures
         )
         quality = replace(part.quality, problems=(*part.quality.problems, echo))
@@ -75,7 +75,7 @@ def in_one_room(parts: Sequence[Assessment]) -> list[Assessment]:
     return list(map(echoing, parts))
 
 
-def _doubted(measure: Measure, reason: Note, *, withholds: bool) -> Measure:
+def doubted(measure: Measure, reason: Note, *, withholds: bool) -> Measure:
     if withholds:
         return replace(measure, value=None, verdict="withheld", reason=reason)
     if measure.value is None or reason in measure.reason.values.get("notes", ()):
