@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from speechmotor.dsp.frames import hann_window, runs
-from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
-from speechmotor.dsp.spectra import power_spectra
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.detection.activity import activity
 from speechmotor.features.detection.levels import STEP_S, decibels, frames_of, levels, to_frames
 from speechmotor.features.pitch import FRAME_STEP_S
 from speechmotor.features.pitch.candidates import HOP
 from speechmotor.features.takes.sounds import (
+    FINE_BIN_HZ,
     clearly_voiced,
     frames_in,
     length_s,
+    mean_power,
     samples_of,
     short_spectra,
     whole,
@@ -37,7 +37,7 @@ _HIGHEST_VOICE_HZ = 700.0
 _PARTIAL_RANGE_DB = 45.0  # under the strongest partial
 _PROMINENCE_DB = 10.0  # of a partial, over the spectrum beside it
 _FORMANT_DB = 6.0  # a harmonic this far over the two before it has been raised by a resonance
-_FINE_SAMPLES = 1024  # resolves the harmonics of a low voice
+_AVERAGED_FRAMES = 16
 _LONGEST_ECHO_FRAMES = 60
 _ECHO_SHARE = 0.2  # of the power lies in the tone's bands, while its echo stands out of the background
 _TONE_EDGE_S = 0.03  # a frame finds a tone only when it is mostly filled by it
@@ -94,7 +94,7 @@ def _echo_frames(analysis: Analysis, held: Ints, stop: int) -> int:
 
 def _is_beep(analysis: Analysis, held: Ints, ridge: range, hz: float) -> bool:
     during_db = _spectrum_db(analysis.signal, held)
-    place = round(hz * _FINE_SAMPLES / ANALYSIS_RATE_HZ)
+    place = round(hz / FINE_BIN_HZ)
     near, far = _BESIDE_FRAMES
     for side in (ridge.start - np.arange(near, far, 4), ridge.stop + np.arange(near, far, 4)):
         quietest_db = min(_spectrum_db(analysis.signal, frame)[place] for frame in side[:, None])
@@ -122,16 +122,12 @@ def _is_beep(analysis: Analysis, held: Ints, ridge: range, hz: float) -> bool:
 
 
 def _spectrum_db(signal: F32, frames: Ints) -> F32:
-    """The mean over at most 16 of the frames. Past the ends of the signal there is silence."""
-    places = frames[:: len(frames) // 16 + 1, None] * HOP + np.arange(_FINE_SAMPLES) - _FINE_SAMPLES // 2
-    pieces = signal.take(places, mode="clip") * ((places >= 0) & (places < len(signal)))
-    power = power_spectra(pieces, hann_window(_FINE_SAMPLES), _FINE_SAMPLES).mean(axis=0)
-    return decibels(power + np.finfo(np.float32).tiny)
+    return decibels(mean_power(signal, frames, _AVERAGED_FRAMES))
 
 
 def _partials_db(spectrum_db: F32, f0_hz: float) -> F32:
     """The height of the first eight harmonics within the range that counts, and 0 where there is none."""
-    step = f0_hz * _FINE_SAMPLES / ANALYSIS_RATE_HZ
+    step = f0_hz / FINE_BIN_HZ
     places, reach = np.round(step * np.arange(1, 9)).astype(np.int64), max(2, min(5, round(step / 2)))
     below, peak, above = spectrum_db.take(places + np.array([[-reach], [0], [reach]]), mode="clip")
     heights_db: F32 = np.maximum(0, peak - spectrum_db.max() + _PARTIAL_RANGE_DB)

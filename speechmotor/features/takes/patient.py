@@ -1,33 +1,28 @@
 """Finding the patient's task in a take, by what the task is and by who speaks first."""
 
 from collections.abc import Sequence
-from itertools import compress, groupby
+from itertools import compress, groupby, pairwise
 
 import numpy as np
 
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.detection.activity import activity
+from speechmotor.features.takes.demonstrations import LONGER, LONGEST_DEMONSTRATION_S, demonstrations
 from speechmotor.features.takes.noises import coughs, explodes, tones, voiced_share
 from speechmotor.features.takes.repeats import TRAIN_DB, between_rests, made_of
 from speechmotor.features.takes.sounds import (
     TURN_GAP_S,
     in_order,
     length_s,
-    mean_detail_db,
-    mean_envelope_db,
     phrases,
-    pitch_of,
     silenced,
     whole,
 )
 from speechmotor.features.takes.voice_encoder import VoiceEncoder
 from speechmotor.features.takes.voices import second_voice
 from speechmotor.features.takes.vowels import (
-    ALIKE_DB,
     OTHER_F2,
-    SAME_PITCH_SEMITONES,
     SURE_VOWEL_S,
-    UNLIKE_DB,
     VOWELS,
     Vowel,
     asked_for,
@@ -49,12 +44,7 @@ _BEFORE_S, _AFTER_S = 0.15, 0.35  # around what is left out, for its breath and 
 _KEPT_MARGIN_S = 0.1  # of silence beside what is kept. Two of these are less than a pause
 _SPOKEN_VOICED_SHARE = 0.5  # what is left out is called speech over this, and noise under it
 _SHORTEST_ATTEMPT_S = 1.0  # or half the longest. A shorter held sound is a word or a false start
-_OTHER_PITCH_SEMITONES = 4.0  # nine in ten people hold two vowels closer than this
-_OTHER_DETAIL_DB = 3.8  # the halves of one vowel lie closer, and most pairs of people further
 _TRAIN_SLACK = 2  # one person's pa, ta and ka differ that much more than two attempts at a vowel
-_SURE_DEMONSTRATION = 1.5  # times the distance at which two attempts may be by two people
-_LONGEST_DEMONSTRATION_S = 4.0  # a longer one may be the patient's own, before an attempt at another pitch
-_LONGER = 1.5  # times as long as a demonstration, for the patient's vowel
 # Asked for, and heard. Dysarthria draws vowels towards the middle, but seldom this far.
 _MISTAKEN = {("a", "i"), ("i", "a"), ("i", "o")}
 _STUMBLING = 1.5  # times the variety of the best train, up to which another is a train too
@@ -99,7 +89,7 @@ def find_task(analysis: Analysis, kind: Kind | None, *, encoder: VoiceEncoder | 
 def _in_vowels(analysis: Analysis) -> Findings:
     held, others = vowels_and_rest(analysis)
     if not held:
-        return Findings()
+        return Findings(doubt="mostly_speech" if any(is_talk(analysis, span) for span in others) else None)
     longest_s = max(length_s(vowel.span) for vowel in held)
     if longest_s < SURE_VOWEL_S and length_s(*others) > 4 * longest_s:
         return Findings(doubt="mostly_speech")  # the vowel may be only its smoothest word
@@ -110,7 +100,7 @@ def _in_vowels(analysis: Analysis) -> Findings:
     wanted = asked_for(analysis, vowels, quality or VOWELS[0])
     attempts = [vowel.span for vowel in wanted]
     one_vowel = not any(may_be_other_quality(wanted[0], vowel) for vowel in wanted)
-    shown, voices = _demonstrations(analysis, attempts, 1, one_task=one_vowel)
+    shown, voices = demonstrations(analysis, attempts, 1, one_task=one_vowel)
     mixed = any(is_mixed(analysis, span) for span in attempts if span not in shown)
     if (voices.suspect and not one_vowel) or (mixed and not voices.doubt):
         voices = Findings(doubt="mixed_vowels")
@@ -129,6 +119,7 @@ def _in_vowels(analysis: Analysis) -> Findings:
     if rivals := _rivals(analysis, wanted_own, vowels, [span for span in others if labels[span]]):
         labels |= dict.fromkeys(rivals)
         doubt = doubt or "maybe_two_voices"
+    doubt = doubt or _doubt_of_cuts(labels)
     return Findings(
         _spans(analysis, labels), doubt, voices.suspect, kept if len(wanted) < len(vowels) else ""
     )
@@ -141,8 +132,8 @@ def _rivals(
     own = [vowel.span for vowel in wanted]
     own_s = length_s(*own)
     near_a = [vowel for vowel in vowels if vowel.quality in ("e", "o")]
-    rivals = [each.span for each in near_a if length_s(each.span) > _LONGER * own_s]
-    if own_s < _LONGEST_DEMONSTRATION_S:
+    rivals = [each.span for each in near_a if length_s(each.span) > LONGER * own_s]
+    if own_s < LONGEST_DEMONSTRATION_S:
         # One person's /a/ may be named /e/ or /o/ beside another's, for its F1 alone.
         rivals += [each.span for each in near_a if each.f2_apart(wanted[0]) < OTHER_F2]
         # The same vowel again was set aside as a glide or for its F2, which may as well be another speaker's.
@@ -153,14 +144,13 @@ def _rivals(
 
 
 def _is_piece(analysis: Analysis, span: Interval, attempts: Sequence[Interval]) -> bool:
-    """A voice that fails leaves short pieces that are like its vowel, or goes on in breath."""
+    """A voice that fails leaves pieces that are like its vowel but not steady, or goes on in breath."""
     gap_s, nearest = min(
         (max(each.start_s - span.end_s, span.start_s - each.end_s), each) for each in attempts
     )
     if gap_s < TURN_GAP_S and speech_or_noise(analysis, span) == "noise" and not explodes(analysis, span):
         return True
-    brief = length_s(span) < _SHORTEST_ATTEMPT_S
-    return brief and not unlike(analysis, span, nearest) and not is_talk(analysis, span)
+    return not unlike(analysis, span, nearest) and not is_talk(analysis, span)
 
 
 def _in_trains(analysis: Analysis) -> Findings:
@@ -169,47 +159,20 @@ def _in_trains(analysis: Analysis) -> Findings:
     if best_db > _STUMBLING * TRAIN_DB:
         return Findings()
     trains = [each for each in found if each.variety_db < max(TRAIN_DB, _STUMBLING * best_db)]
-    shown, voices = _demonstrations(analysis, [each.span for each in trains], _TRAIN_SLACK, one_task=False)
+    shown, voices = demonstrations(analysis, [each.span for each in trains], _TRAIN_SLACK, one_task=False)
     own = [each for each in trains if each.span not in shown]
     labels: dict[Interval, Intrusion | None] = {
         each.span: None if made_of(each, own) else speech_or_noise(analysis, each.span) for each in found
     }
     labels |= {each.span: "demonstration" if each.span in shown else None for each in trains}
-    return voices._replace(left_out=_spans(analysis, labels))
+    return voices._replace(left_out=_spans(analysis, labels), doubt=voices.doubt or _doubt_of_cuts(labels))
 
 
-def _demonstrations(
-    analysis: Analysis, attempts: Sequence[Interval], slack: float, *, one_task: bool
-) -> tuple[set[Interval], Findings]:
-    """The attempts in the first one's voice, where there is another voice. The examiner goes first.
-
-    Spectra may differ `slack` times as much as those of one vowel. Unless the attempts are surely at
-    `one_task`, two spectra may as well be one person's two vowels, or two syllables.
-    """
-    if len(attempts) < 2:
-        return set(), Findings()
-    pitches = np.array([pitch_of(analysis, span) for span in attempts])
-    spectral = np.zeros(len(attempts))
-    for spectrum_db, limit_db in ((mean_envelope_db, UNLIKE_DB), (mean_detail_db, _OTHER_DETAIL_DB)):
-        spectra_db = np.array([spectrum_db(analysis, span) for span in attempts])
-        spectral = np.maximum(spectral, np.linalg.norm(spectra_db - spectra_db[0], axis=1) / limit_db)
-    apart = np.hypot(np.nan_to_num(pitches - pitches[0]) / _OTHER_PITCH_SEMITONES, spectral / slack)
-    if apart.max() <= 1:
-        return set(), Findings()
-    theirs = apart <= max(1, apart.max() / 2)
-    lengths_s = np.array([length_s(span) for span in attempts])
-    shown_s, own_s = lengths_s[theirs].max(), lengths_s[~theirs].max()
-    # An examiner shows the task briefly. Otherwise the second voice may as well be the examiner's.
-    brief = shown_s < min(_LONGEST_DEMONSTRATION_S, own_s)
-    first = tuple(span for span, shown in zip(attempts, theirs, strict=True) if shown)
-    one_pitch = not np.all(np.abs(pitches[~theirs] - pitches[0]) > SAME_PITCH_SEMITONES)
-    # If so short a first sound was the patient's after all, it was a false start.
-    sure = apart[~theirs].min() > _SURE_DEMONSTRATION or (one_task and brief and own_s > _LONGER * shown_s)
-    # The pitch of a hoarse voice may be an octave off in one attempt, and so settles nothing alone.
-    sure &= spectral[~theirs].min() > ALIKE_DB / UNLIKE_DB
-    if not sure or (one_pitch and not (brief and one_task)):
-        return set(), Findings((), "maybe_two_voices", first)
-    return set(first), Findings(doubt=None if brief else "two_voices")
+def _doubt_of_cuts(labels: dict[Interval, Intrusion | None]) -> Doubt | None:
+    """Where talk runs into the task, no silence shows where one ends: the cut may be some syllables off."""
+    touching = (pair for pair in pairwise(sorted(labels)) if pair[1].start_s - pair[0].end_s < TURN_GAP_S)
+    sides = ({labels[span] for span in pair} for pair in touching)
+    return "no_pause" if any(None in both and both & {"speech", "noise"} for both in sides) else None
 
 
 def _in_speech(analysis: Analysis, encoder: VoiceEncoder | None, *, one_sentence: bool) -> Findings:

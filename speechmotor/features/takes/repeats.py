@@ -12,6 +12,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.detection.ddk import ddk_syllables, spans_between_rests
 from speechmotor.features.pitch import FRAME_STEP_S
 from speechmotor.features.takes.sounds import (
+    OTHER_PITCH_SEMITONES,
     VOWEL_ORDERS,
     envelopes_db,
     frames_in,
@@ -37,10 +38,11 @@ _LOUDNESS_POWER = 0.2  # lets weak consonants count, but not the background
 _IRREGULARITY_DB = 3.0  # what a beat that is e times as long as the last counts for
 _FEWEST_REPEATS = 5  # fewer are alike by chance in speech
 _NUCLEUS_DB = 4.0  # under a syllable's peak
-_OTHER_PITCH_SEMITONES = 4.0  # nor is one this far from their pitch
 _EDGE_S = 0.1  # a cut this near a pause is at that pause
 _NEIGHBOURS = 6  # two rounds of pa-ta-ka
 _TWIN_DB = 2.0  # most syllables of a train have two neighbours this close, and few words do
+_TWIN_SPREAD = 2.5  # or this many times as far as the closest quarter, as in a quick pa-ta-ka
+_OFF_BEAT = 1.7  # times the beat of the train: a syllable that waits so long is a word
 _FEWEST_WORDS = 4  # fewer odd syllables are a train's own start or end
 _OTHER_VOWEL_DB = 3.0  # a syllable this far from all those of the trains is not one of theirs
 
@@ -98,7 +100,10 @@ def _ends_of_repeats_s(stretch: Stretch) -> list[float]:
         apart_db[lag:, lag - 1] = apart_db[:-lag, -lag] = np.linalg.norm(
             vowels_db[lag:] - vowels_db[:-lag], axis=1
         )
-    oddness = np.append(0, np.sign(np.sort(apart_db)[:, 1] - _TWIN_DB).cumsum())
+    twin_db, beats_s = np.sort(apart_db)[:, 1], np.diff([syllable.start_s for syllable in syllables])
+    odd = twin_db > max(_TWIN_DB, _TWIN_SPREAD * np.percentile(twin_db, 25))
+    odd[:-1] |= beats_s > _OFF_BEAT * np.median(beats_s)
+    oddness = np.append(0, np.where(odd, 1, -1).cumsum())
     first = int(oddness.argmax())
     stop = first + int(oddness[first:].argmin())
     ends = (first, stop) if stop - first >= SURE_TRAIN_SYLLABLES else ()
@@ -150,5 +155,5 @@ def made_of(stretch: Stretch, trains: Sequence[Stretch]) -> bool:
     nearest = sorted(trains, key=lambda each: abs(each.span.start_s - stretch.span.start_s))[:3]
     known_db = np.vstack([each.vowels_db[:100] for each in nearest])
     apart_db = np.linalg.norm(stretch.vowels_db[:, None] - known_db, axis=2).min(axis=1)
-    other_voice = all(abs(each.pitch - stretch.pitch) > _OTHER_PITCH_SEMITONES for each in nearest)
+    other_voice = all(abs(each.pitch - stretch.pitch) > OTHER_PITCH_SEMITONES for each in nearest)
     return bool(np.percentile(apart_db, 75) < _OTHER_VOWEL_DB) and not other_voice

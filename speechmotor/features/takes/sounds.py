@@ -21,12 +21,15 @@ from speechmotor.schemas.signals import Audio
 
 TURN_GAP_S = 0.25  # a shorter silence lies inside one person's phrase, vowel or bout of coughs
 LOUD_DB = 15.0  # vowels lie within this of a phrase's loudest part, and most consonants under it
+OTHER_PITCH_SEMITONES = 4.0  # nine in ten people hold two vowels closer than this
 VOWEL_ORDERS = 6  # these cepstra follow the tongue and jaw, and not yet the harmonics
 _MEAN_ORDERS = 12
 _DIP_FRAMES = 11  # longer than the closure of most stops
 _CLEAR_STRENGTH = 0.8  # under this periodicity, a hoarse voice's F0 is often an octave off
 FRAME_SAMPLES = 512
 BIN_HZ = ANALYSIS_RATE_HZ / FRAME_SAMPLES
+FINE_SAMPLES = 1024  # resolves the harmonics of a low voice
+FINE_BIN_HZ = ANALYSIS_RATE_HZ / FINE_SAMPLES
 MEL_BANDS = 40
 _LOWEST_HZ, _HIGHEST_HZ = 100.0, 7000.0  # rumble lies below, and resamplers differ above
 _TINY = np.float32(1e-30)
@@ -51,12 +54,25 @@ def short_spectra(analysis: Analysis) -> ShortSpectra:
     mel, partial_hz = np.empty((count, MEL_BANDS), np.float32), np.empty(count, np.float32)
     bank = mel_bank(MEL_BANDS, FRAME_SAMPLES, ANALYSIS_RATE_HZ, _LOWEST_HZ, _HIGHEST_HZ)
     timbre_db = np.empty((count, TIMBRE_ORDERS), np.float32)
-    finer = mel_bank(_TIMBRE_BANDS, FRAME_SAMPLES, ANALYSIS_RATE_HZ, _TIMBRE_LOWEST_HZ, _HIGHEST_HZ)
     for numbers, frames in frame_blocks(signal, FRAME_SAMPLES, HOP, centred=True):
         power = power_spectra(frames, hann_window(FRAME_SAMPLES), FRAME_SAMPLES) + _TINY
         mel[numbers], partial_hz[numbers] = power @ bank, _lowest_strong_partial_hz(power)
-        timbre_db[numbers] = _cepstra_db(power @ finer, TIMBRE_ORDERS, _TIMBRE_FLOOR)
+        timbre_db[numbers] = timbres_db(power)
     return ShortSpectra(mel, partial_hz, timbre_db)
+
+
+def timbres_db(power: F32) -> F32:
+    """The cepstra that tell one voice from another, for each row of power spectra."""
+    bank = mel_bank(_TIMBRE_BANDS, 2 * (power.shape[1] - 1), ANALYSIS_RATE_HZ, _TIMBRE_LOWEST_HZ, _HIGHEST_HZ)
+    return _cepstra_db(power @ bank, TIMBRE_ORDERS, _TIMBRE_FLOOR)
+
+
+def mean_power(signal: F32, frames: Ints, most: int) -> F32:
+    """The fine spectrum of at most so many of the frames. Past the ends of the signal there is silence."""
+    places = frames[:: len(frames) // most + 1, None] * HOP + np.arange(FINE_SAMPLES) - FINE_SAMPLES // 2
+    pieces = signal.take(places, mode="clip") * ((places >= 0) & (places < len(signal)))
+    power: F32 = power_spectra(pieces, hann_window(FINE_SAMPLES), FINE_SAMPLES).mean(axis=0)
+    return power + np.finfo(np.float32).tiny
 
 
 def _cepstra_db(mel: F32, orders: int, floor: np.float32) -> F32:
@@ -159,13 +175,6 @@ def loud_frames(analysis: Analysis, span: Interval, within_db: float) -> Ints:
 def mean_envelope_db(analysis: Analysis, span: Interval) -> F32:
     """Of the loud part of a span, in as much detail as tells one vowel, or one person's, from another."""
     mean_db: F32 = envelopes_db(analysis, loud_frames(analysis, span, LOUD_DB), _MEAN_ORDERS).mean(axis=0)
-    return mean_db
-
-
-def mean_detail_db(analysis: Analysis, span: Interval) -> F32:
-    """The finer shape of that spectrum, which tells more of the speaker than of the vowel."""
-    timbre_db = analysis.shared(short_spectra).timbre_db[loud_frames(analysis, span, LOUD_DB)]
-    mean_db: F32 = timbre_db[:, VOWEL_ORDERS:].mean(axis=0)
     return mean_db
 
 

@@ -54,7 +54,7 @@ class _Scale(NamedTuple):
 
 _ALONE = _Scale(2.1, 20)
 # The two seldom err together, so the sum of their evidence is better than either's.
-_BESIDE_ENCODER, _ENCODER = _Scale(5.4, 20), _Scale(0.114, 8)
+_BESIDE_ENCODER, _ENCODER = _Scale(4.45, 20), _Scale(0.143, 8)
 
 
 @dataclass(frozen=True)

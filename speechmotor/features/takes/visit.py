@@ -35,7 +35,7 @@ _SLACK_S = 0.1  # a sound that passes its label's edge by no more than this belo
 _ALONE_S = 0.8  # a short vowel or train with less silence between it and speech is part of that speech
 _LONGEST_REMARK_S = 5.0  # shorter speech beside other tasks is an instruction, a question or a goodbye
 _LONGEST_INSTRUCTION_S = 30.0
-_OTHER_PITCH_SEMITONES = 5.0  # few people speak this far from the pitch of their own vowels and syllables
+_OTHER_REGISTER_SEMITONES = 5.0  # few people speak this far from the pitch of their own vowels and trains
 
 
 class Part(NamedTuple):
@@ -220,7 +220,10 @@ def _remarks(
                 remarks.add(place)
             else:
                 doubts[place] = doubts[main] = "two_voices"
-        elif place not in sure and abs(pitch_of(analysis, *talk[place]) - own_pitch) > _OTHER_PITCH_SEMITONES:
+        elif (
+            place not in sure
+            and abs(pitch_of(analysis, *talk[place]) - own_pitch) > _OTHER_REGISTER_SEMITONES
+        ):
             doubts.setdefault(place, "maybe_two_voices")
     return remarks, doubts
 

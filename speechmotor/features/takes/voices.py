@@ -11,7 +11,7 @@ from speechmotor.features.analysis import Analysis
 from speechmotor.features.takes.sounds import pieces
 from speechmotor.features.takes.timbre import Voices, voices_of
 from speechmotor.features.takes.voice_encoder import VoiceEncoder
-from speechmotor.schemas.arrays import Ints, Mask
+from speechmotor.schemas.arrays import F64, Ints, Mask
 from speechmotor.schemas.recording import Interval
 
 _SHORTEST_TURN_S, _LONGEST_TURN_S = 1.0, 6.0  # a turn that opens the take may be longer
@@ -23,6 +23,8 @@ _ELSEWHERE = 1.12
 _INSIDE_PHRASE = 1.25  # a voice changes more within a sentence than from one to the next
 # An examiner's voice is healthy. Later phrases with less voice are more often a patient out of breath.
 _HEALTHY_VOICED_SHARE, _FAILING = 0.3, 1.5
+# A pause is long if it outlasts so many of the speaker's syllables, and this share of their median pause.
+_PAUSE_SYLLABLES, _PAUSE_SHARE = 2.0, 0.7
 _PLAIN = 3.0  # times the limit. Even a hoarse or breaking voice stays under this
 _KNOWN_S = 5.0  # less speech does not show how much its speaker varies
 _HANDOVER_S = 0.35  # a shorter silence is more often a pause within one person's sentence
@@ -36,7 +38,7 @@ class _Limits(NamedTuple):
 
 
 def _limits(voices: Voices) -> _Limits:
-    return _Limits(0.85, 1.12) if voices.encoded else _Limits(0.7, 1.33)
+    return _Limits(0.85, 1.06) if voices.encoded else _Limits(0.7, 1.33)
 
 
 class Split(NamedTuple):
@@ -46,6 +48,12 @@ class Split(NamedTuple):
     lesser: Mask  # those of the voice that speaks less
     sure: Mask  # those of them that are surely another person's
     plain: bool  # enough to withhold every measure, where either voice may be the patient's
+
+
+class _Turn(NamedTuple):
+    phrases: Mask
+    contrast: float  # in units of the limit
+    suspicion: float  # the same with the evidence of its place, which is too weak to remove speech by
 
 
 def second_voice(analysis: Analysis, spans: Sequence[Interval], encoder: VoiceEncoder | None) -> Split | None:
@@ -100,10 +108,11 @@ def _takes_turns(voices: Voices, spans: Sequence[Interval], other: Mask) -> bool
 
 
 def _split(voices: Voices, spans: Sequence[Interval]) -> Split | None:
-    contrast, turns = max(_oddest_run(voices), _openers_turns(voices), key=lambda each: each[0])
-    if contrast <= 1:
+    gaps_s = np.array([later.start_s - earlier.end_s for earlier, later in pairwise(spans)])
+    turn = max(_oddest_run(voices, gaps_s), _openers_turns(voices), key=lambda each: each.suspicion)
+    if turn.suspicion <= 1:
         return None
-    other = _grown(voices, turns)
+    other, contrast = _grown(voices, turn.phrases), turn.contrast
     # Taking speech from the middle of a take needs more evidence, and enough of the patient to compare with.
     later = _ELSEWHERE if voices.seconds[~other].sum() >= _KNOWN_S else _PLAIN
     sure, plain = other & (contrast > _limits(voices).sure * (1 if other[0] else later)), contrast > _PLAIN
@@ -111,21 +120,38 @@ def _split(voices: Voices, spans: Sequence[Interval]) -> Split | None:
     for _ in range(_ROUNDS):
         free = np.flatnonzero(~other)
         rest = Voices(voices.rows[free])
-        contrast, turn = _oddest_run(rest)
-        if contrast <= 1:
+        turn = _oddest_run(rest, gaps_s[free[1:] - 1])
+        if turn.suspicion <= 1:
             break
-        more = free[_grown(rest, turn)]
+        more = free[_grown(rest, turn.phrases)]
         # As it is unlike the first, it may as well be the patient's own, and must stand out further.
-        other[more], sure[more] = True, sure.any() and contrast > _limits(voices).sure ** 2
+        other[more], sure[more] = True, sure.any() and turn.contrast > _limits(voices).sure ** 2
     lesser = _lesser(voices, other)
     return Split(spans, lesser, sure if lesser is other else lesser & (sure == other).all(), plain)
 
 
-def _oddest_run(voices: Voices) -> tuple[float, Mask]:
-    """The run of phrases that is least like the rest, and its contrast in units of the limit."""
+def _set_off(voices: Voices, gaps_s: F64) -> F64:
+    """For each gap, by how much it raises the suspicion on all that lies to its shorter side.
+
+    A reader pauses between sentences, but seldom waits long before a last word, or after a first. An
+    examiner's "go" and "thank you" are set off so, and are too short to be told by their sound alone.
+    Beyond the length of a turn the weight falls quickly, as the sound then tells enough.
+    """
+    seconds, syllables = voices.rows.T[:2]
+    median_s = float(np.median(gaps_s)) if len(gaps_s) > 2 else 0
+    usual_s = max(_PAUSE_SYLLABLES * seconds.sum() / syllables.sum(), _PAUSE_SHARE * median_s)
+    before_s = seconds.cumsum()[:-1]
+    aside_s = np.minimum(before_s, seconds.sum() - before_s)
+    weights = np.maximum(1, gaps_s / usual_s * np.minimum(1, _SHORTEST_TURN_S / aside_s) ** 2)
+    return np.where(gaps_s < _HANDOVER_S, 1 / _INSIDE_PHRASE, weights)
+
+
+def _oddest_run(voices: Voices, gaps_s: F64) -> _Turn:
+    """The run of phrases that is least like the rest."""
+    set_off = np.pad(_set_off(voices, gaps_s), 1)
     sums = np.vstack([np.zeros(voices.rows.shape[1]), voices.rows.cumsum(axis=0)])
     count, elapsed_s = len(voices.rows), sums[:, 0]
-    best, run = 0.0, slice(0)
+    best, contrast, run = 0.0, 0.0, slice(0)
     for first in range(count):
         reach_s = elapsed_s[first] + _LONGEST_TURN_S if first else np.inf
         stops = np.arange(first + 1, max(first + 2, np.searchsorted(elapsed_s, reach_s)))
@@ -141,15 +167,16 @@ def _oddest_run(voices: Voices) -> tuple[float, Mask]:
         lesser = np.where((seconds <= rest_s)[fits, None], turns, sums[-1] - turns)
         later = (first > 0) | (seconds > rest_s)[fits]
         scores[later & (lesser[:, 2] < _HEALTHY_VOICED_SHARE * lesser[:, 0])] /= _FAILING
-        if scores.max() > best:
-            best, run = float(scores.max()), slice(first, stops[scores.argmax()])
+        suspicions = scores * (np.where(stops == count, set_off[first], 1) if first else set_off[stops])
+        if suspicions[at := suspicions.argmax()] > best:
+            best, contrast, run = float(suspicions[at]), float(scores[at]), slice(first, stops[at])
     turn = np.zeros(count, np.bool_)
     turn[run] = True
-    return best, _lesser(voices, turn)
+    return _Turn(_lesser(voices, turn), contrast, best)
 
 
-def _openers_turns(voices: Voices) -> tuple[float, Mask]:
-    """The first phrase and the few that set it furthest from the rest, with their contrast.
+def _openers_turns(voices: Voices) -> _Turn:
+    """The first phrase and the few that set it furthest from the rest.
 
     An interviewer's question is too short to stand out alone, and the other questions blur the rest.
     """
@@ -165,7 +192,7 @@ def _openers_turns(voices: Voices) -> tuple[float, Mask]:
             break
         turns = turns | (np.arange(len(rows)) == free[scores.argmax()])
         best = max(best, (float(scores.max()), turns), key=lambda each: each[0])
-    return best
+    return _Turn(best[1], best[0], best[0])
 
 
 def _lesser(voices: Voices, some: Mask) -> Mask:

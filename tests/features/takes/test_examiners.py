@@ -43,6 +43,27 @@ def test_a_remark_after_the_task_is_left_out(task):
     assert (found.doubt, shares) == (None, pytest.approx([0, 1], abs=0.03))
 
 
+def test_real_words_of_thanks_in_a_voice_of_the_same_sex_are_noticed_by_the_gap_before_them(data):
+    rng, noticed = np.random.default_rng(0), {0.4: 0, 1.5: 0}
+    among = splices.speakers("timit", 0)
+    for patient in among:
+        examiner = next(each for each in among if each is not patient and each.sex == patient.sex)
+        own, word = splices.own_speech(patient, rng, 10), at_level(splices.instruction(examiner, rng)[:12000])
+        for gap_s in noticed:
+            found, shares = take("reading", *own, gap_s, ("examiner", word))
+            noticed[gap_s] += bool(found.doubt or shares[-1] > 0.9)
+            assert max(shares[:-1]) == 0
+    assert noticed[0.4] < noticed[1.5] >= len(among) - 1
+
+
+def test_the_patient_s_own_word_long_after_a_reading_is_doubted_and_not_given_to_another(data):
+    rng, (patient, *_) = np.random.default_rng(0), splices.speakers("timit", 0)[1:]
+    own, word = splices.own_speech(patient, rng, 10), at_level(splices.instruction(patient, rng)[:12000])
+    assert take("reading", *own, 0.4, ("patient", word))[0] == Findings()
+    found, _ = take("reading", *own, 4.0, ("patient", word))
+    assert (found.left_out, found.doubt) == ((), "maybe_two_voices")
+
+
 def test_one_word_within_a_reading_is_left_out():
     word = "examiner", said(EXAMINER, "go on")
     found, shares = take("reading", task_of("reading"), 0.5, word, 0.5, task_of("reading", seed=1))
@@ -51,9 +72,9 @@ def test_one_word_within_a_reading_is_left_out():
 
 @pytest.mark.parametrize("task", ["vowel", "pataka"])
 @pytest.mark.parametrize("step", [1, -1])
-def test_words_that_touch_a_vowel_or_a_train_are_left_out(task, step):
+def test_words_that_touch_a_vowel_or_a_train_are_left_out_and_the_cut_is_doubted(task, step):
     found, shares = take(task, *[("examiner", said(EXAMINER)), task_of(task)][::step])
-    assert (found.doubt, shares[::step]) == (None, pytest.approx([1, 0], abs=0.15))
+    assert (found.doubt, shares[::step]) == ("no_pause", pytest.approx([1, 0], abs=0.15))
 
 
 def test_a_reading_that_starts_before_the_examiner_has_paused_is_doubted_and_loses_nothing():
@@ -102,6 +123,28 @@ def test_a_short_first_attempt_at_another_pitch_is_kept(data):
     own = minsk(data, "HC/016")
     first = at_level(splices.at_other_pitch(own[:22000], 1.5))
     assert take("vowel_a", ("patient", first), 1.5, ("patient", at_level(own[22000:])))[0] == Findings()
+
+
+@pytest.mark.parametrize("semitones", [-2, 2])
+@pytest.mark.parametrize("name", ["HC/099", "HC/085"])
+def test_a_high_voice_s_harmonics_move_between_attempts_and_it_stays_one_voice(data, name, semitones):
+    first, second = np.array_split(minsk(data, name), 2)
+    first = at_level(splices.at_other_pitch(first, semitones))
+    assert take("vowel_a", ("patient", first), 1.5, ("patient", at_level(second)))[0] == Findings()
+
+
+def test_a_rough_second_attempt_is_no_talk(data):
+    first, second = np.array_split(minsk(data, "ALS/072"), 2)
+    assert take("vowel_a", ("patient", at_level(first)), 1.5, ("patient", at_level(second)))[1] == [0, 0]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_real_talk_that_runs_into_real_pataka_costs_no_syllables_or_is_doubted(data, step):
+    rng = np.random.default_rng(0)
+    for examiner in splices.speakers("timit", 0)[:5]:
+        parts = ("examiner", splices.instruction(examiner, rng)), ("patient", examiners.train(3, rng))
+        found, shares = take("pataka", *parts[::step])
+        assert found.doubt == "no_pause" or shares[::step] == pytest.approx([1, 0], abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["ALS/008", "HC/099"])
