@@ -1,20 +1,19 @@
-"""How many changed copies of real recordings are recognised, and how many other pairs are taken for copies.
+"""How many changed copies of real recordings `ingest` refuses, and what else it takes for a copy.
 
 python -m benchmarks.accuracy.copies    (needs the program ffmpeg)
 """
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
+import soundfile
 
+from benchmarks.scratch import answer, scratch_folder
 from benchmarks.timing import data_folder
-from speechmotor.dsp.soundprint import soundprint
-from speechmotor.ingest.audio import AUDIO_SUFFIXES, read_audio
-from speechmotor.schemas.errors import InputError
-from speechmotor.store.copies import opened
+from speechmotor.ingest.audio import AUDIO_SUFFIXES
 
 EVERY = 16  # of the corpora's recordings, one is copied
 CHANGES = {
@@ -25,10 +24,11 @@ CHANGES = {
     "cut to 60%": ("flac", "-ss {start_s} -t {kept_s}"),
     "cut to 60%, MP3 at 32 kb/s": ("mp3", "-ss {start_s} -t {kept_s} -ar 16000 -b:a 32k"),
 }
+AS_COPY = "the same recording is already stored"
 
 
 def changed_copies(path: Path, folder: Path, seed: int) -> list[Path]:
-    seconds = read_audio(path).seconds
+    seconds = soundfile.info(path).duration
     cut = {"start_s": np.random.default_rng(seed).uniform(0.1, 0.3) * seconds, "kept_s": 0.6 * seconds}
     copies = [folder / f"{seed}-{number}.{suffix}" for number, (suffix, _) in enumerate(CHANGES.values())]
     command = ["ffmpeg", "-v", "error", "-i", str(path)]
@@ -38,25 +38,30 @@ def changed_copies(path: Path, folder: Path, seed: int) -> list[Path]:
     return copies
 
 
+def refusals(files: Sequence[Path], folder: Path, prefix: str, *options: str) -> dict[Path, str]:
+    """Why `ingest` refuses files, each given under a subject of its own."""
+    subjects, manifest = [f"{prefix}{number}" for number in range(len(files))], folder / "manifest.csv"
+    pd.DataFrame({"file": files, "subject": subjects, "task": "phrase"}).to_csv(manifest, index=False)
+    places = "--manifest", manifest, "--store", folder / "study"
+    outcomes = answer("ingest", "audio", *places, "--jobs", 1, *options, codes=(0, 1))["outcomes"]
+    return {Path(one["file"]): one["reason"] for one in outcomes if one["status"] == "refused"}
+
+
 def table() -> Iterator[str]:
-    root = data_folder()
-    with opened(None) as index, TemporaryDirectory() as folder:
-        for path in sorted(path for path in root.rglob("*") if path.suffix in AUDIO_SUFFIXES):
-            try:
-                sound = soundprint(read_audio(path))
-            except InputError:
-                continue
-            index.add(str(path), sound, index.copies_of(sound))
-        originals = sorted(root.glob("corpora/**/*.flac"))[::EVERY]
-        found = [
-            [str(path) in index.copies_of(soundprint(read_audio(copy))) for copy in copies]
-            for seed, path in enumerate(originals)
-            for copies in [changed_copies(path, Path(folder), seed)]
-        ]
-        yield from (f"| copy | found, of {len(found)} |", "|---|---|")
-        yield from (f"| {name} | {count} |" for name, count in zip(CHANGES, np.sum(found, 0), strict=True))
-        yield f"\nPairs among {len(index.marks())} files. Each should be one take in two files:"
-        yield from (f"{one} {other}" for one, other in index.pairs())
+    root, folder = data_folder(), scratch_folder()
+    files = sorted(path for path in root.rglob("*") if path.suffix in AUDIO_SUFFIXES)
+    refused = refusals(files, folder, "A")
+    originals = sorted(root.glob("corpora/**/*.flac"))[::EVERY]
+    copies = [changed_copies(path, folder, seed) for seed, path in enumerate(originals)]
+    reasons = refusals([copy for own in copies for copy in own], folder, "B", "--dry-run")
+    found = [
+        [f"{AS_COPY} for subject A{files.index(path)} " in reasons.get(copy, "") for copy in own]
+        for path, own in zip(originals, copies, strict=True)
+    ]
+    yield from (f"| copy | found, of {len(found)} |", "|---|---|")
+    yield from (f"| {name} | {count} |" for name, count in zip(CHANGES, np.sum(found, 0), strict=True))
+    yield f"\n{sum(AS_COPY in why for why in refused.values())} of {len(files)} files are refused as copies."
+    yield from (f"{path.relative_to(root)}: {why}" for path, why in refused.items())
 
 
 if __name__ == "__main__":
