@@ -8,13 +8,13 @@ from speechmotor.schemas.findings.face import LIP_CORNERS
 from speechmotor.schemas.labels import KINDS, Kind
 from speechmotor.schemas.names import sensors_on, standard_names
 from speechmotor.schemas.notes import Note
+from speechmotor.schemas.results.measures import CLEAR_SNR_DB as CLEAR_SNR_DB
 from speechmotor.schemas.signals import ERRATIC_SHARE, FAILED_FIT_MM, FROM_JAW, JUMPY_SHARE, LOOSE_FIT_MM
 
 Need = Literal["quiet", "clear", "audible", "unclipped", "uncompressed", "wideband", "voiced", "tracked"]
 Source = Literal["audio", "motion", "session", "listening"]
 
 QUIET_SNR_DB = 30.0
-CLEAR_SNR_DB = 25.0
 AUDIBLE_SNR_DB = 15.0
 DROWNED_SNR_DB = 10.0
 CLIPPED_SHARE = 0.001

@@ -11,7 +11,7 @@ from speechmotor.schemas.findings.takes import SPEAKER_DOUBTS
 from speechmotor.schemas.labels import Label
 from speechmotor.schemas.names import task_key
 from speechmotor.schemas.notes import Note
-from speechmotor.schemas.results.measures import Quality
+from speechmotor.schemas.results.measures import CLEAR_SNR_DB, Quality
 from speechmotor.schemas.results.models import Layout, RecordingConditions, Trained
 
 _ANALYSED_HZ = 8000.0  # features see nothing above it
@@ -20,7 +20,6 @@ _COMMON_SHARE = 0.1  # of the cohort's recordings: a problem this common is part
 _NOISIER_PERCENTILE = 5
 _FEWEST_FOR_RANGE = 8  # sessions: a new value lies outside the range of seven one time in four
 _SNR_TOLERANCE_DB = 3.0  # two takes in one room differ by this much
-_HARMLESS_SNR_DB = 25.0  # what a vowel is taken to have if it can hide no more noise than that
 
 
 def slot_name(layout: Layout, label: Label) -> str | None:
@@ -32,9 +31,8 @@ def slot_name(layout: Layout, label: Label) -> str | None:
 def conditions_of(entries: Sequence[Entry], qualities: Sequence[Quality] = ()) -> RecordingConditions:
     problems = Counter(code for quality in qualities for code in {note.code for note in quality.problems})
     snrs_db = [quality.snr_db for quality in qualities if quality.snr_db is not None]
-    least_snrs_db = np.fmin(
-        np.array([quality.least_snr_db for quality in qualities], float), _HARMLESS_SNR_DB
-    )
+    # A vowel that can hide no noise that matters counts as just clear.
+    least_snrs_db = np.fmin(np.array([quality.least_snr_db for quality in qualities], float), CLEAR_SNR_DB)
     sounds = [entry.audio.info for entry in entries if entry.audio]
     movements = [entry.motion.info for entry in entries if entry.motion]
     bandwidths = [min(info.bandwidth_hz, _ANALYSED_HZ) for info in sounds if info.bandwidth_hz]

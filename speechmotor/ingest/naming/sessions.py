@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -14,7 +14,7 @@ from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.labels import Label, NamedFile, SessionKey
 from speechmotor.schemas.moments import Moment, days_between, hours_between
-from speechmotor.schemas.names import task_key, without_copy_mark
+from speechmotor.schemas.names import is_whole_visit, own_task, task_key, without_copy_mark
 
 UNNAMED = "unnamed"
 _REPEAT_HOURS = 0.5  # takes of a task follow each other in minutes; after this long, a dose may have acted
@@ -71,6 +71,14 @@ def by_session(files: Iterable[NamedFile]) -> dict[SessionKey, list[NamedFile]]:
     for file in files:
         sessions[file.label.visit].append(file)
     return sessions
+
+
+def may_repeat(files: Iterable[NamedFile]) -> Iterator[NamedFile]:
+    """The files that could hold a copy of another take of their session and task."""
+    for own in by_session(files).values():
+        takes = Counter(own_task(file.label.task) for file in own)
+        has_visit = any(is_whole_visit(file.label) for file in own)
+        yield from (file for file in own if has_visit or takes[own_task(file.label.task)] > 1)
 
 
 def told_apart(

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Verdict = Literal["ok", "doubtful", "withheld"]
 
+CLEAR_SNR_DB = 25.0  # from which a background is no flaw
+
 COLUMNS = ("file", "trial", "measure", "value", "unit", "verdict", "reason", "task")
 
 

@@ -24,7 +24,7 @@ from speechmotor.ingest.articulographs import EMA_SUFFIXES, WAVE_SUFFIXES
 from speechmotor.ingest.audio import AUDIO_SUFFIXES, audio_from_samples, read_audio
 from speechmotor.ingest.files import in_any_case
 from speechmotor.ingest.naming import stated_label
-from speechmotor.ingest.naming.sessions import UNNAMED
+from speechmotor.ingest.naming.sessions import UNNAMED, may_repeat
 from speechmotor.ingest.sheets import Table, path_of
 from speechmotor.ingest.textgrid import annotations_beside
 from speechmotor.report.signals import write_textgrid
@@ -200,9 +200,10 @@ def measure(
     settings = feature_settings(tier=tier, pitch_range=pitch_range, listen=listen)
     loose = [] if sound else found
     faces = loose_faces(study._workers, loose, rule, video=video, face_model=face_model, overlay=overlay)
+    repeated = set(may_repeat(found if is_visit else ()))
     results = study._workers.map(
-        partial(_measure, settings, read, frames, marks, sound, is_visit=is_visit),
-        [(file, faces.get(file.path)) for file in found],
+        partial(_measure, settings, read, frames, marks, sound),
+        [(file, faces.get(file.path), file in repeated) for file in found],
         [(100 if listen else 10) * file_cost_s(file) for file in found],
         "Measuring",
         worker_gb=worker_gb(settings),
@@ -310,12 +311,10 @@ def _measure(
     frames: Output | None,
     marks: Output | None,
     sound: Audio | None,
-    job: tuple[NamedFile, FaceTracks | None],
-    *,
-    is_visit: bool,
+    job: tuple[NamedFile, FaceTracks | None, bool],
 ) -> tuple[Entry, Assessment, dict[str, Soundprint]] | str:
-    """A file's measures, with a visit's soundprint, or the reason why it has none."""
-    file, face = job
+    """A file's measures, with its soundprint if it may be a copy, or the reason why it has none."""
+    file, face, may_be_copy = job
     try:
         recording = Recording(file.label, sound) if sound else read(file, face)
         if not recording.audio and (frames or is_whole_visit(file.label)):
@@ -341,7 +340,7 @@ def _measure(
     if marks:
         with marks.writing() as path:
             write_textgrid(path, tiers_of(), recording.seconds)
-    return describe(recording), assessment, soundprints([recording]) if is_visit else {}
+    return describe(recording), assessment, soundprints([recording]) if may_be_copy else {}
 
 
 def _tiers(analysis: Analysis) -> Annotations:

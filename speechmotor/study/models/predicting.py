@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from speechmotor.dsp.soundprint import Soundprint
 from speechmotor.ingest.audio import AUDIO_SUFFIXES
-from speechmotor.ingest.naming.sessions import UNNAMED, by_session, told_apart, unasked_merges
+from speechmotor.ingest.naming.sessions import UNNAMED, by_session, may_repeat, told_apart, unasked_merges
 from speechmotor.ingest.sheets import Table
 from speechmotor.modeling import prediction as fitted
 from speechmotor.modeling.comparison import slot_name
@@ -183,10 +183,10 @@ class Predictor:
         )
         rule = Destinations("predict", replace=False)
         faces = loose_faces(self._workers, files, rule, face_model=face_model) if is_filmed else {}
-        work = partial(_extract_file, layout, self._request, channel)
+        repeated = set(may_repeat(files))
         results = self._workers.map(
-            work,
-            [(file, faces.get(file.path)) for file in files],
+            partial(_extract_file, layout, self._request, channel),
+            [(file, faces.get(file.path), file in repeated) for file in files],
             [10 * file_cost_s(file) for file in files],
             "Computing features",
             worker_gb=worker_gb(self._request.settings),
@@ -296,10 +296,10 @@ def _request(path: Path, trained: Trained, encoder: str | None, listen: Listen) 
 
 
 def _extract_file(
-    layout: Layout, request: Request, channel: int | None, job: tuple[NamedFile, FaceTracks | None]
+    layout: Layout, request: Request, channel: int | None, job: tuple[NamedFile, FaceTracks | None, bool]
 ) -> tuple[list[Extracted], dict[str, Soundprint]] | str:
     """The features and soundprints of a file or of each task in it, or the reason why it has none."""
-    file, face = job
+    file, face, may_be_copy = job
     try:
         if is_whole_visit(file.label):
             file, settings = replace(file, label=replace(file.label, run=None)), request.settings
@@ -313,6 +313,6 @@ def _extract_file(
             entry = as_the_model_names_it(layout, describe(recording))
             names = request.names_for(recording) if slot_name(layout, entry.label) else []
             extracted.append(Extracted(entry, dict(compute(recording, names, request))))
-        return extracted, copies.soundprints(parts)
+        return extracted, copies.soundprints(parts) if may_be_copy else {}
     except InputError as error:
         return about(file.path, error)
