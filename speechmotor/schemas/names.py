@@ -54,6 +54,10 @@ _WHOLE_NAMES = {
     Task("ddk", triplets=False): r"[ptkbdg](a|uh)",
 }
 _VOWELS = {"a": r"a+h*", "e": r"e|eh+", "i": r"i+|ee+|iy", "o": r"o|oh+", "u": r"u+|oo+|uw"}
+_OF_PITCH = (
+    r"(high|low|loud|soft)(er|est)?|\w*pitch\w*|glid\w*|gliss\w*|sirens?|scales?|range|falsetto|fry|creak\w*"
+    r"|sing\w*|song|sung|shout\w*"
+)
 _ONE_SYLLABLE = r"[ptkbdg]e?|repeated"  # says so only of what is known to be DDK
 
 # What a phone or a file manager adds to a name that is taken, and what people add as they save a take.
@@ -138,6 +142,11 @@ def meaning_of(task: str) -> Task:
 
 def kind_of(task: str) -> Kind | None:
     return meaning_of(task).kind
+
+
+def asks_for_a_pitch(task: str) -> bool:
+    """Whether the voice leaves its usual pitch on purpose, as in `vowel_high` or `loud reading`."""
+    return _any_match(_OF_PITCH, words_of(task))
 
 
 def is_whole_visit(label: Label) -> bool:

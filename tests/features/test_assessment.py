@@ -97,6 +97,18 @@ def test_formants_are_doubted_between_sparse_harmonics(f0_hz, verdict):
     assert measured(vowel(Voice(f0_hz=f0_hz), ROOM).signal, "vowel")["f1"].verdict == verdict
 
 
+def test_a_high_voice_keeps_an_f2_that_lies_among_its_upper_harmonics():
+    made = vowel(Voice(f0_hz=300, formant_scale=1.17), ROOM, quality="i")
+    found = measured(made.signal, "vowel")
+    assert (found["f1"].verdict, found["f2"].verdict) == ("doubtful", "ok")
+    assert found["f2"].value == pytest.approx(made.formants_hz[1], rel=0.05)
+
+
+def test_an_f2_in_flat_noise_is_doubted(data):
+    rows = speechmotor.measure(data / "corpora/minsk_als/HC/061_i.flac", task="vowel_i").to_frame()
+    assert "no clear peak" in rows.set_index("measure").reason["f2"]
+
+
 @pytest.mark.parametrize(
     ("name", "verdict"), [("HC/002", "doubtful"), ("ALS/084", "doubtful"), ("HC/024", "ok")]
 )

@@ -168,10 +168,10 @@ def test_the_deepest_doubling_is_right_or_not_ok(f0_hz, kind):
 
 
 def test_a_moment_at_the_undoubled_pitch_puts_the_rest_in_doubt():
-    low = sosfilt(butter(2, 200, "highpass", fs=RATE, output="sos"), doubled(210, (0, 3), weak=0))
+    low = sosfilt(butter(2, 200, "highpass", fs=RATE, output="sos"), doubled(240, (0, 3), weak=0))
     assert "doubled" not in first_trial(low, RATE).reason["f0_median"]
-    onset = doubled(210, (0, 0))[: round(0.12 * RATE)]
-    assert "an F0 of 210 Hz" in first_trial(np.r_[onset, low], RATE).reason["f0_median"]
+    onset = doubled(240, (0, 0))[: round(0.12 * RATE)]
+    assert "an F0 of 240 Hz" in first_trial(np.r_[onset, low], RATE).reason["f0_median"]
 
 
 @pytest.mark.parametrize(("weak", "percent"), [(1, 0), (0.7, 100)])
@@ -194,3 +194,18 @@ def test_a_real_jump_of_an_octave_is_in_no_spread_that_is_ok(data, name):
 def test_a_voice_over_the_ceiling_is_not_trusted_an_octave_low(data, f0_hz, verdict):
     signal, rate_hz = soundfile.read(data / "corpora/minsk_als/HC/002_a.flac")  # at 273 Hz
     assert first_trial(signal, round(rate_hz * f0_hz / 273)).verdict["f0_median"] == verdict
+
+
+def test_a_real_doubled_vowel_is_doubted_without_its_undoubled_onset(data):
+    signal = read(data / "corpora/pvqd/audio/PT014_vowel.flac")
+    assert first_trial(signal, RATE).value["f0_median"] == pytest.approx(178, rel=0.02)
+    f0 = first_trial(signal[round(1.2 * RATE) : round(4.6 * RATE)], RATE).loc["f0_median"]
+    assert f0.value == pytest.approx(178, rel=0.02) or "with an F0 of 178 Hz" in f0.reason
+
+
+@pytest.mark.parametrize(("scale", "is_doubted"), [(0.95, False), (1.2, True)])
+def test_a_weak_fundamental_at_a_mans_pitch_is_doubted_in_a_womans_vocal_tract(scale, is_doubted):
+    signal = vowel(Voice(f0_hz=118, formant_scale=scale, open_quotient=0.3, hnr_db=30), Room()).signal
+    rows = first_trial(sosfilt(butter(2, 130, "highpass", fs=RATE, output="sos"), signal), RATE)
+    assert rows.value["h1_h2"] < -4
+    assert ("period-doubled" in rows.reason["f0_median"]) == is_doubted

@@ -13,13 +13,14 @@ from speechmotor.features.pitch.subharmonics import subharmonic_frames
 from speechmotor.features.timebase import frames_between, median
 from speechmotor.features.verdicts import Flagged, Values
 from speechmotor.features.vowel import steady_part
+from speechmotor.features.vowel.formants import formants
 from speechmotor.schemas.arrays import F32, Mask
 from speechmotor.schemas.notes import NO_NOTE, Note, joined
 from speechmotor.schemas.recording import Interval
 
 _LEAP_OCTAVES, _LEAP_FRAMES = 0.6, 10  # within so many voiced frames, which a tremor hardly ever reaches
 # Of the frames at another pitch. Fewer hardly move the median, or the share of doubling if they are that.
-_MOVED_FROM_SHARE = {"f0_median": 0.2, "subharmonic_percent": 0.05}
+_MOVED_FROM_SHARE = {"f0_median": 0.2, "h1_h2": 0.2, "subharmonic_percent": 0.05}
 _CREAK_SHARE = 0.25  # of the voiced frames of speech. With more left out, the rest may not stand for it
 _BREAK_SHARE = 0.03  # of its modal frames. So many, an octave up, add a third to a usual SD
 _MISSED_SHARE = 0.1  # of the voice, outside a stated range. Less may be the errors that it mends
@@ -32,14 +33,18 @@ _LOW_VOICE_HZ = 100.0
 _ALIKE, _ALIKE_RISE = 0.25, 0.2
 _BEAT_DB, _BEAT_RISE_DB = 2.0, 3.0
 _LOWEST_MODAL_HZ = 70.0  # hardly anybody's comfortable pitch is lower
+HIGHEST_HALVED_HZ = 175.0  # nor over twice this
+# Of a man's vocal tract, whose low voice is `_LOW_VOICE_HZ`. A woman's are a fifth higher, and her low voice
+# is 145 Hz: pitch rises as the square of the formants.
+_MANS_FORMANTS_HZ = np.array([500.0, 1500.0, 2500.0])
 _UNDOUBLED_FRAMES = 5  # an octave higher. Fewer may be an error at an onset
 
 _OF_SPREAD = ("f0_sd", "f0_range", "pitch_period_entropy", "frequency_tremor_rate", "frequency_tremor_depth")
-_OF_CYCLES = (
+OF_CYCLES = (
     *("f0_median", "f0_sd", "f0_range", "subharmonic_percent", "hnr", "h1_h2", "model_jitter"),
     *("model_shimmer", "jitter_local", "jitter_rap", "jitter_ppq5", "shimmer_local", "shimmer_apq5"),
 )
-_OF_TRACK = (*_OF_SPREAD, *_OF_CYCLES, "voiced_percent", "voice_breaks", "voice_break_percent")
+_OF_TRACK = (*_OF_SPREAD, *OF_CYCLES, "voiced_percent", "voice_breaks", "voice_break_percent")
 
 
 def with_vowel_octave(analysis: Analysis, span: Interval, values: Values) -> Values:
@@ -55,9 +60,9 @@ def with_vowel_octave(analysis: Analysis, span: Interval, values: Values) -> Val
         )
         moved = tuple(name for name, least in _MOVED_FROM_SHARE.items() if share > least)
         values = _doubted(values, _OF_SPREAD + moved, reason)
-    values = _doubted(values, _OF_CYCLES, _over_the_ceiling(analysis, span, steady))
+    values = _doubted(values, OF_CYCLES, _over_the_ceiling(analysis, span, steady))
     undoubled = high_breaks(f0_hz[whole]).sum() >= _UNDOUBLED_FRAMES
-    values = _doubted(values, _OF_CYCLES, maybe_doubled(analysis, steady, undoubled=bool(undoubled)))
+    values = _doubted(values, OF_CYCLES, maybe_doubled(analysis, steady, undoubled=bool(undoubled)))
     return _doubted(values, _OF_TRACK, outside_range(analysis, whole))
 
 
@@ -67,34 +72,48 @@ def with_speech_octave(analysis: Analysis, span: Interval, values: Values) -> Va
     f0_hz = analysis.shared(pitch).f0_hz[frames]
     modal_hz = modal_f0(f0_hz)
     voiced, modal = int(np.sum(f0_hz > 0)), int(np.sum(modal_hz > 0))
-    breaks = np.flatnonzero(high_breaks(modal_hz))
     if voiced - modal > _CREAK_SHARE * voiced:
         values = _doubted(values, ("f0_median", *_OF_SPREAD), Note("much_creak", share=1 - modal / voiced))
-    if len(breaks) > _BREAK_SHARE * modal:
-        # The high frames may be the only undoubled ones, so the median is in doubt too.
-        values = _doubted(values, ("f0_median", *_OF_SPREAD), _leap_at(analysis, frames.start + breaks[0]))
-    values = _doubted(values, _OF_CYCLES, maybe_doubled(analysis, frames))
+    values = _doubted(values, ("f0_median", *_OF_SPREAD), leaps_up(analysis, frames.start, modal_hz))
+    values = _doubted(values, OF_CYCLES, maybe_doubled(analysis, frames))
     return _doubted(values, _OF_TRACK, outside_range(analysis, frames))
+
+
+def leaps_up(analysis: Analysis, first_frame: int, modal_hz: F32) -> Note:
+    """Where speech is often an octave over its median. Those frames may be the only undoubled ones."""
+    breaks = np.flatnonzero(high_breaks(modal_hz))
+    is_often = len(breaks) > _BREAK_SHARE * np.sum(modal_hz > 0)
+    return _leap_at(analysis, first_frame + breaks[0]) if is_often else NO_NOTE
 
 
 def maybe_doubled(analysis: Analysis, span: slice, *, undoubled: bool = False) -> Note:
     """Why most of these frames may be an octave low. `undoubled` says that some are an octave higher."""
     f0_hz = analysis.shared(pitch).f0_hz
     median_hz, (_, highest_hz) = median(f0_hz[span]), stated_range_hz(analysis) or (0, CEILING_HZ)
-    if not (
-        2 * median_hz < highest_hz and median(analysis.shared(harmonics).h1_h2_db[span]) < _WEAK_FIRST_DB
-    ):
-        return NO_NOTE
-    pulses = inner_pulses(analysis.signal, f0_hz, span.start + np.flatnonzero(f0_hz[span] > 0), 2)
-    octaves = np.log2(median_hz / _LOW_VOICE_HZ)
-    if (
-        undoubled
-        or median_hz < _LOWEST_MODAL_HZ
-        or pulses.alike > _ALIKE + _ALIKE_RISE * octaves
-        or pulses.beat_db > _BEAT_DB + _BEAT_RISE_DB * octaves
+    is_weak = median(analysis.shared(harmonics).h1_h2_db[span]) < _WEAK_FIRST_DB
+    if 2 * median_hz < highest_hz and (
+        median_hz < _LOWEST_MODAL_HZ
+        or (
+            is_weak
+            and (undoubled or median_hz < _low_voice_hz(analysis, span) or _pulses_twice(analysis, span))
+        )
     ):
         return Note("maybe_doubled", hz=2 * median_hz)
     return NO_NOTE
+
+
+def _low_voice_hz(analysis: Analysis, span: slice) -> float:
+    """A low pitch for a vocal tract of this length. Open and front vowels share the mean of F1 to F3."""
+    formants_hz = [median(track_hz) for track_hz in analysis.shared(formants)[span].T]
+    shortness = np.exp(np.log(formants_hz / _MANS_FORMANTS_HZ).mean())
+    return float(np.minimum(_LOW_VOICE_HZ * shortness**2, HIGHEST_HALVED_HZ))
+
+
+def _pulses_twice(analysis: Analysis, span: slice) -> bool:
+    f0_hz = analysis.shared(pitch).f0_hz
+    alike, beat_db = inner_pulses(analysis.signal, f0_hz, span.start + np.flatnonzero(f0_hz[span] > 0), 2)
+    octaves = np.log2(median(f0_hz[span]) / _LOW_VOICE_HZ)
+    return bool(alike > _ALIKE + _ALIKE_RISE * octaves or beat_db > _BEAT_DB + _BEAT_RISE_DB * octaves)
 
 
 def _over_the_ceiling(analysis: Analysis, span: Interval, frames: slice) -> Note:

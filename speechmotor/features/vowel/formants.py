@@ -139,8 +139,13 @@ def _weigh_closed_phase(sound: F64, taps: F64, ahead: int, taper: F64, residual:
 
 def formants(analysis: Analysis) -> F32:
     """Pitch frames x (F1, F2, F3) in Hz, NaN where unvoiced. Get them with `analysis.shared(formants)`."""
+    return analysis.shared(resonances)[:, 0]
+
+
+def resonances(analysis: Analysis) -> F32:
+    """Pitch frames x (centre, bandwidth) x (F1, F2, F3), in Hz."""
     f0_hz = analysis.shared(pitch).f0_hz
-    tracks_hz = np.full((len(f0_hz), 3), np.nan, np.float32)
+    tracks_hz = np.full((len(f0_hz), 2, 3), np.nan, np.float32)
     for first in range(0, len(f0_hz), _BLOCK):
         frames = first + np.flatnonzero(f0_hz[first : first + _BLOCK] > 0)
         if len(frames):
@@ -178,7 +183,7 @@ def _without_blips(tracks_hz: F32) -> F32:
 
 @kernel
 def _formants_of(filters: F64) -> F64:
-    chosen_hz = np.empty((len(filters), 3))
+    chosen_hz = np.full((len(filters), 2, 3), np.nan)
     poles = np.empty(_ORDER, np.complex128)
     centres_hz, sharpness = np.empty(_ORDER), np.empty(_ORDER)
     for frame in range(len(filters)):
@@ -192,11 +197,16 @@ def _formants_of(filters: F64) -> F64:
                     centres_hz[place], sharpness[place] = centres_hz[place - 1], sharpness[place - 1]
                     place -= 1
                 bandwidth_hz = max(10.0, abs(np.log(abs(pole))) * _RATE_HZ / np.pi)
-                broadest_formant_hz = min(700.0, 80 + 0.45 * centre_hz)
-                centres_hz[place], sharpness[place] = centre_hz, np.log(broadest_formant_hz / bandwidth_hz)
+                centres_hz[place] = centre_hz
+                sharpness[place] = np.log(_broadest_formant_hz(centre_hz) / bandwidth_hz)
                 count += 1
         _choose(centres_hz[:count], sharpness, chosen_hz[frame])
     return chosen_hz
+
+
+@kernel
+def _broadest_formant_hz(centre_hz: float) -> float:
+    return min(700.0, 80 + 0.45 * centre_hz)
 
 
 @kernel
@@ -232,8 +242,7 @@ def _reciprocal(value: complex) -> complex:
 
 @kernel
 def _choose(centres_hz: F64, sharpness: F64, chosen_hz: F64) -> None:
-    """The three poles, given in rising order, that are likeliest as F1 to F3. NaN with fewer than three."""
-    chosen_hz[0] = chosen_hz[1] = chosen_hz[2] = np.nan
+    """The three poles, given in rising order, that are likeliest as F1 to F3, and their bandwidths."""
     least, passed = np.inf, 0.0
     for third in range(len(centres_hz)):
         passed += _SKIP_COST * max(0.0, sharpness[third])
@@ -244,11 +253,11 @@ def _choose(centres_hz: F64, sharpness: F64, chosen_hz: F64) -> None:
                 cost = cost_of_two + _cost(0, centres_hz[first], sharpness[first])
                 if cost < least:
                     least = cost
-                    chosen_hz[0], chosen_hz[1], chosen_hz[2] = (
-                        centres_hz[first],
-                        centres_hz[second],
-                        centres_hz[third],
-                    )
+                    for formant, pole in enumerate((first, second, third)):
+                        chosen_hz[0, formant] = centres_hz[pole]
+                        chosen_hz[1, formant] = _broadest_formant_hz(centres_hz[pole]) / np.exp(
+                            sharpness[pole]
+                        )
 
 
 @kernel

@@ -8,7 +8,7 @@ from scipy import signal
 from benchmarks.plain_voices import plain_vowel
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.pitch import pitch
-from speechmotor.features.vowel.formants import formants, inverse_filters
+from speechmotor.features.vowel.formants import formants, inverse_filters, resonances
 from speechmotor.simulate.voice import FORMANTS_HZ, Room, Voice, speech, vowel
 
 
@@ -41,6 +41,16 @@ def test_an_independent_synthesis(source, f0_hz, quality, rate_hz):
     np.testing.assert_allclose(medians(made.signal, rate_hz), made.formants_hz[:3], rtol=0.05)
 
 
+@pytest.mark.parametrize("width_hz", [80, 300])
+def test_the_bandwidth_of_a_known_resonance(width_hz):
+    sound = np.cumsum(np.where(np.arange(8000) % 160, 0, 160) - 1.0)  # flat after pre-emphasis
+    for centre_hz, each_hz in (600, 80), (1500, width_hz), (2500, 120), (3500, 150):
+        pole = np.exp((-np.pi * each_hz + 2j * np.pi * centre_hz) / 16_000)
+        sound = signal.lfilter([1], np.poly([pole, pole.conjugate()]).real, sound)
+    found = resonances(Analysis.of_signal((0.1 * sound / sound.std()).astype("f4"), 16_000))
+    np.testing.assert_allclose(np.nanmedian(found[:, :, 1], axis=0), [1500, width_hz], rtol=0.1)
+
+
 def test_a_telephone_rate_recording():
     made = vowel(Voice(jitter_percent=0.4, hnr_db=35), Room(rate_hz=8000), duration_s=0.5)
     np.testing.assert_allclose(medians(made.signal, 8000)[:2], made.formants_hz[:2], rtol=0.05)
@@ -69,7 +79,7 @@ def test_unvoiced_frames_have_no_formants_and_blocks_do_not_show(spoken, monkeyp
     tracks_hz = formants(analysis)
     assert np.isnan(tracks_hz[~analysis.shared(pitch).voiced]).all()
     monkeypatch.setattr(sys.modules[formants.__module__], "_BLOCK", 13)
-    np.testing.assert_allclose(formants(analysis), tracks_hz, rtol=1e-3)
+    np.testing.assert_allclose(resonances(analysis)[:, 0], tracks_hz, rtol=1e-3)
 
 
 def test_the_inverse_filter_undoes_a_known_resonance():

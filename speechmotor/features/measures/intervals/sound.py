@@ -4,13 +4,16 @@ import numpy as np
 
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.definitions import VOICED_SHARE
+from speechmotor.features.harmonic import harmonics
 from speechmotor.features.measures.contours import contours
 from speechmotor.features.measures.intervals.columns import Column, Gathered, Spans
-from speechmotor.features.measures.octave import maybe_doubled, outside_range
+from speechmotor.features.measures.octave import HIGHEST_HALVED_HZ, leaps_up, maybe_doubled, outside_range
+from speechmotor.features.measures.own_pitch import UNDER_SEMITONES
 from speechmotor.features.measures.quality import faults, flaw_faults, quality
+from speechmotor.features.measures.resonances import between_harmonics
 from speechmotor.features.pitch import pitch
 from speechmotor.features.pitch.creak import modal_f0
-from speechmotor.features.timebase import FRAME_STEP_S
+from speechmotor.features.timebase import FRAME_STEP_S, median
 from speechmotor.features.verdicts import Conditions, Fault, judged
 from speechmotor.schemas.notes import Note
 
@@ -51,9 +54,9 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
         "cpps": whole.mean(whole.take(found["cpps_db"])),
     }
     track = analysis.shared(pitch)
-    is_creak = track.voiced & np.isnan(modal_f0(track.f0_hz))
-    creaky = whole.total(whole.take(is_creak)) > _CREAK_SHARE * voiced_frames
-    frames = slice(0, len(is_creak))
+    modal_hz = modal_f0(track.f0_hz)
+    creaky = whole.total(whole.take(track.voiced & np.isnan(modal_hz))) > _CREAK_SHARE * voiced_frames
+    frames, leap = slice(0, len(modal_hz)), leaps_up(analysis, 0, modal_hz)
     octave = outside_range(analysis, frames) or maybe_doubled(analysis, frames)
     conditions = Conditions(faults(analysis), flaws=analysis.shared(flaw_faults))
     unusable = analysis.shared(quality).unusable
@@ -66,7 +69,25 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
             column.flag(voiced_share < VOICED_SHARE, Note("interval_partly_voiced"))
         if name in _OF_CYCLES:
             column.flag(creaky, Note("interval_creaky")).flag_all(Fault(octave) if octave else None)
+            column.flag_all(Fault(leap) if leap else None)
+        if name in ("f1", "f2"):
+            column.flag(
+                between_harmonics(values[name], values["f0_median"]), Note("interval_sparse_harmonics")
+            )
         column.undefined(Note("interval_silent"))
         verdict = judged(1, _JUDGED_AS[name], 1.0, conditions)
         column.flag_all(Fault(verdict.reason, verdict.value is None) if verdict.reason else None)
     return columns
+
+
+def may_be_halved(analysis: Analysis) -> bool:
+    """Whether the voice is low, and its first harmonic weak, enough to ask its session's other recordings."""
+    f0_hz, h1_h2_db = analysis.shared(pitch).f0_hz, analysis.shared(harmonics).h1_h2_db
+    return median(f0_hz) < HIGHEST_HALVED_HZ and median(h1_h2_db) < 0
+
+
+def doubt_under_own_pitch(columns: dict[str, Column], reason: Note) -> None:
+    """For the intervals that are as far under the person's pitch as their recording is."""
+    is_low = columns["f0_median"].values < reason.values["hz"] * 2 ** (-UNDER_SEMITONES / 12)
+    for name in _OF_CYCLES:
+        columns[name].flag(is_low, reason)
