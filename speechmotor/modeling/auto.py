@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from speechmotor.modeling.estimators.base import (
     Fit,
     KernelRegressor,
+    add_subject_effect,
     correlations,
     fit_machine,
     fit_scaling,
@@ -20,18 +21,23 @@ from speechmotor.modeling.folds import renumber, subject_means, subject_weights
 from speechmotor.schemas.arrays import F32, F64, Ints
 from speechmotor.schemas.features import Columns
 
+
+class Settings(NamedTuple):
+    gamma: float  # a block's column weights sum to 1
+    cost: float
+    subject_variance: float  # of the part of a person's scores that speech does not explain
+
+
 EPSILON = 0.05  # of the SVR, in SDs of the score
 
-# The first of each is the default.
-_GAMMAS = (0.25, 0.06, 1.0)  # a block's column weights sum to 1
-_COSTS = (8.0, 2.0, 0.5)
-_SHARPNESSES = (0, 1, 4)  # a block's weight is its prior over its own squared error to this power
-_EVIDENCE = 1.5  # standard errors by which a candidate must beat the default
+_DEFAULT = Settings(0.1, 32.0, 0.04)  # nearly linear
+_CANDIDATES = (Settings(1.0, 8.0, 0.04), Settings(0.1, 2.0, 0.16))  # for a curved link, and for a weak one
+_EVIDENCE = 2.0  # standard errors by which a candidate must beat the default
 _SLOPE_SD = 0.3  # of the prior belief that predictions need no stretching
 _LEAST_SLOPE = 0.1
 
 _PRIORS = {"encoder": 3.0}  # as much as the three hand-made families of sound together; any other is 1
-_Z_LIMIT = 4.0
+_Z_LIMIT = 2.5  # many features have long tails, in which one odd recording would outweigh the rest
 _INNER_FOLDS = 5
 _MOST_FOR_TUNING = 1000  # rows
 _MOST_FOR_OVERLAP = 200  # rows
@@ -41,12 +47,6 @@ class InnerFold(NamedTuple):
     train: Ints
     test: Ints
     distances: F32  # squared: blocks by all rows by training rows
-
-
-class Settings(NamedTuple):
-    block_weights: F64
-    gamma: float
-    cost: float
 
 
 class Choice(NamedTuple):
@@ -73,35 +73,39 @@ class Tuner:
         self._folds, self._scores, self._subjects = folds, scores, subjects
         self._weights = subject_weights(subjects)
 
-    def choose(self, priors: F64) -> tuple[Choice, F64]:
-        """The choice, and held-out predictions whose errors can calibrate an interval."""
+    def block_weights(self, priors: F64) -> F64:
+        """Each block's prior, over the square of the mean squared error that it makes alone."""
+        if len(priors) == 1:
+            return np.ones(1)
         everyone = np.arange(len(self._scores))
-        block_weights = self._block_weights(priors, everyone) if len(priors) > 1 else np.ones(1)
-        trials = [trial for gamma in _GAMMAS for trial in self._try(block_weights, gamma, _COSTS)]
+        errors = [self._judge(self._try(one, _DEFAULT), everyone)[1].mean() for one in np.eye(len(priors))]
+        weights: F64 = priors / (np.array(errors) + 1e-6) ** 2
+        weights /= weights.sum()
+        return weights
+
+    def choose(self, block_weights: F64) -> tuple[Choice, F64]:
+        """The choice, and held-out predictions whose errors can calibrate an interval."""
+        trials = [self._try(block_weights, settings) for settings in (_DEFAULT, *_CANDIDATES)]
         # Errors on the rows that made a choice are too small, so each fold gets the others' choice.
-        held_out = np.empty(len(everyone))
+        held_out = np.empty(len(self._scores))
         for train, test, _ in self._folds:
             choice, predictions = self._best(trials, train)
             held_out[test] = self._corrected(predictions[test], choice, train)
-        return self._best(trials, everyone)[0], held_out
+        return self._best(trials, np.arange(len(held_out)))[0], held_out
 
-    def _block_weights(self, priors: F64, rows: Ints) -> F64:
-        alone = [self._try(block, _GAMMAS[0], _COSTS[1:2])[0] for block in np.eye(len(priors))]
-        errors = np.array([self._judge(trial, rows)[1].mean() for trial in alone]) + 1e-6
-        weightings = (priors / errors**sharpness for sharpness in _SHARPNESSES)
-        trials = [self._try(one / one.sum(), _GAMMAS[0], _COSTS[:1])[0] for one in weightings]
-        return self._best(trials, rows)[0].settings.block_weights
-
-    def _try(self, block_weights: F64, gamma: float, costs: Sequence[float]) -> list[_Trial]:
-        trials = [_Trial(Settings(block_weights, gamma, cost), np.empty(len(self._scores))) for cost in costs]
+    def _try(self, block_weights: F64, settings: Settings) -> _Trial:
+        predictions = np.empty(len(self._scores))
         for train, test, distances in self._folds:
             matrix = np.zeros(distances.shape[1:])
             for block in np.flatnonzero(block_weights):
-                matrix += block_weights[block] * np.exp(-gamma * distances[block])
-            known = matrix[train], self._scores[train], self._weights[train]
-            for settings, predictions in trials:
-                predictions[test] = solve(*known, cost=settings.cost, epsilon=EPSILON).predict(matrix[test])
-        return trials
+                matrix += block_weights[block] * np.exp(-settings.gamma * distances[block])
+            known = matrix[train]
+            add_subject_effect(known, self._subjects[train], settings.subject_variance)
+            solution = solve(
+                known, self._scores[train], self._weights[train], cost=settings.cost, epsilon=EPSILON
+            )
+            predictions[test] = solution.predict(matrix[test])
+        return _Trial(settings, predictions)
 
     def _best(self, trials: Sequence[_Trial], rows: Ints) -> tuple[Choice, F64]:
         """The trial whose gain over the first, on these rows, is the largest when taken pessimistically."""
@@ -165,12 +169,13 @@ class MultiKernelSVR(KernelRegressor):
         blocks, priors = self._blocks(values.shape[1])
         rows, held_out = self._tuning_rows(subjects), np.full(len(scores), np.nan)
         tuner = self._tuner(values[rows], scores[rows], renumber(subjects[rows]), blocks)
-        (best, slope, offset), held_out[rows] = tuner.choose(priors)
+        block_weights = tuner.block_weights(priors)
+        (best, slope, offset), held_out[rows] = tuner.choose(block_weights)
         del tuner  # its distances are large
 
         scaling, weights = fit_scaling(values, _Z_LIMIT), subject_weights(subjects)
         shares, in_kernel, importances = np.empty((3, values.shape[1]))
-        for block, block_weight in zip(blocks, best.block_weights, strict=True):
+        for block, block_weight in zip(blocks, block_weights, strict=True):
             z_scores = scaling.take(block).z_scores(values.take(block, axis=1))
             explained = correlations(z_scores, scores, weights) ** 2
             shares[block] = _shares(z_scores, explained)
@@ -182,12 +187,13 @@ class MultiKernelSVR(KernelRegressor):
             scores,
             weights,
             blocks=[block[shares[block] > 0] for block in blocks],
-            block_weights=best.block_weights,
+            block_weights=block_weights,
             scaling=scaling,
             gain=np.sqrt(best.gamma * shares).astype(np.float32),
             kernel=Kernel.RBF,
             cost=best.cost,
             epsilon=EPSILON,
+            subject_effect=(subjects, best.subject_variance),
         )
         bounds = np.array([scores.min(), scores.max()])
         machine = machine.stretched(slope, offset)._replace(bounds=bounds)

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from speechmotor.modeling.auto import MultiKernelSVR, Settings, Tuner, _Trial
 from speechmotor.modeling.estimators.als import TreeSelectedSVR, boosting_gains, tree_gains
-from speechmotor.modeling.estimators.base import correlations, fit_scaling
+from speechmotor.modeling.estimators.base import add_subject_effect, correlations, fit_scaling, solve
 from speechmotor.modeling.estimators.fitted import Kernel, embed
 from speechmotor.modeling.estimators.parkinson import SearchedSVR
 
@@ -98,17 +98,48 @@ def test_auto_is_not_held_back_by_useless_families():
     assert np.abs(together - scores[80:]).mean() < 1.15 * np.abs(alone - scores[80:]).mean()
 
 
-@pytest.mark.parametrize(("error", "least", "most"), [(0.5, 0.03, 0.11), (0.38, 0.58, 0.8)])
+@pytest.mark.parametrize(("error", "least", "most"), [(0.5, 0.005, 0.05), (0.38, 0.38, 0.62)])
 def test_auto_leaves_its_default_for_a_better_candidate_and_seldom_for_a_lucky_one(error, least, most):
     rng, people, changes = np.random.default_rng(0), np.arange(60), []
     for _ in range(400):
         scores = rng.normal(size=60)
         trials = [
-            _Trial(Settings(np.ones(1), 0.25, cost), scores + rng.normal(0, spread, 60))
+            _Trial(Settings(0.1, cost, 0.04), scores + rng.normal(0, spread, 60))
             for cost, spread in ((8, 0.5), (2, error))
         ]
         changes.append(Tuner([], scores, people)._best(trials, people)[0].settings.cost == 2)
     assert least < np.mean(changes) < most
+
+
+@given(st.integers(0, 1000))
+def test_a_subject_effect_gives_the_prediction_of_a_mixed_model(seed):
+    rng = np.random.default_rng(seed)
+    subjects, points = np.arange(12) // 2, rng.normal(size=(15, 8))
+    scores = rng.normal(size=6)[subjects]
+    kernel = np.exp(-0.1 * ((points[:, None] - points[:12]) ** 2).sum(axis=2))
+    precision = np.linalg.inv(kernel[:12] + 0.3 * np.kron(np.eye(6), np.ones((2, 2))))
+    mean = (precision @ scores).sum() / precision.sum()
+    add_subject_effect(kernel[:12], subjects, 0.3)
+    found = solve(kernel[:12], scores, None, cost=1e4, epsilon=0).predict(kernel[12:])
+    np.testing.assert_allclose(found, mean + kernel[12:] @ precision @ (scores - mean), atol=0.01)
+
+
+def test_auto_learns_from_changes_within_people_what_their_offsets_hide():
+    rng, people = np.random.default_rng(0), np.arange(60) // 3
+    severity = rng.normal(size=460)
+    values = np.column_stack([severity, rng.normal(size=(460, 30)) + severity[:, None]])
+    values[:60, 1:] = rng.normal(size=(20, 30))[people] + severity[:60, None]
+    scores = severity[:60] + 0.5 * rng.normal(size=20)[people]
+    found = MultiKernelSVR().fit(values[:60], scores, people).predict(values[60:])
+    assert np.abs(found - severity[60:]).mean() < 0.3
+
+
+def test_auto_follows_a_curved_link_in_a_large_cohort():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(500, 3))
+    scores = np.sin(2 * values[:, 0])
+    found = MultiKernelSVR().fit(values[:300], scores[:300]).predict(values[300:])
+    assert np.abs(found - scores[300:]).mean() < 0.07
 
 
 def test_a_feature_that_few_sessions_have_gets_little_weight():

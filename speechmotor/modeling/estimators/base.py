@@ -17,6 +17,7 @@ from speechmotor.modeling.folds import MOST_SESSIONS_EACH, deal, renumber, split
 from speechmotor.schemas.arrays import F32, F64, Ints
 
 _CHECKS: dict[str, Any] = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+_ROWS_AT_ONCE = 512  # of a kernel, so that no second matrix of its size is needed
 
 
 class Fit(NamedTuple):
@@ -122,6 +123,16 @@ def correlations(z_scores: F32, scores: F64, weights: F64) -> F32:
     return result
 
 
+def add_subject_effect(kernel: F64, subjects: Ints, variance: float) -> None:
+    """Give each subject an offset of their own, in place: a mixed model's random intercept.
+
+    What speech does not explain of a score is alike in a person's visits, and the same in a session and its
+    copy. The offset takes it up, while their differences are still fitted closely. A new person has none.
+    """
+    for rows in gen_batches(len(kernel), _ROWS_AT_ONCE):
+        kernel[rows] += variance * (subjects[rows, None] == subjects)
+
+
 def solve(
     kernel: NDArray[Any], scores: F64, weights: F64 | None, *, cost: float, epsilon: float | None
 ) -> Solution:
@@ -147,6 +158,7 @@ def fit_machine(
     kernel: Kernel,
     cost: float,
     epsilon: float | None,
+    subject_effect: tuple[Ints, float] | None = None,
 ) -> FittedSVR:
     """Fit on a weighted sum of the blocks' kernels. `scaling` and `gain` span all columns."""
     columns = np.concatenate(blocks)
@@ -158,8 +170,10 @@ def fit_machine(
         points, norms[place] = embed(scaling.take(block).z_scores(values.take(block, axis=1)), gain[block])
         support[:, edges[place] : edges[place + 1]] = points
         products = points @ points.T
-        for rows in gen_batches(len(values), 512):  # so that no second matrix of this size is needed
+        for rows in gen_batches(len(values), _ROWS_AT_ONCE):
             matrix[rows] += block_weights[place] * kernel.of(products[rows], norms[place, rows], norms[place])
+    if subject_effect:
+        add_subject_effect(matrix, *subject_effect)
     dual, intercept = solve(matrix, scores, weights, cost=cost, epsilon=epsilon)
     used = dual != 0
     return FittedSVR(
