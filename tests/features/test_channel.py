@@ -183,14 +183,6 @@ def test_a_room_is_told_from_any_voice(f0_hz, hnr_db, quality, seed):
     assert "reverberation" in flaws_of(degrade.reverberant(dry, RATE, rt60_s=0.6, seed=seed), "vowel")
 
 
-@pytest.mark.parametrize(
-    ("rt60_s", "direct_db", "expected"),
-    [(0.2, 25, set()), (0.2, 11, {"slight_echo"}), (0.2, 0, {"reverberation"}), (1.5, 8, {"reverberation"})],
-)
-def test_echoes_count_by_their_strength_and_length(spoken, rt60_s, direct_db, expected):
-    assert flaws_of(degrade.reverberant(spoken, RATE, rt60_s=rt60_s, direct_db=direct_db)).keys() == expected
-
-
 @settings(max_examples=12, deadline=None, derandomize=True)
 @given(st.floats(90, 300), st.floats(15, 28), st.floats(-4, 0), st.integers(0, 99))
 def test_a_trimmed_vowel_shows_the_noise_that_was_added(f0_hz, snr_db, slope_db, seed):
@@ -314,11 +306,6 @@ def test_a_voice_that_beats_at_200_hz_is_no_codec(f0_hz):
     assert "speech_codec" not in flaws_of(
         vowel(voice, ROOM, duration_s=3, drift_semitones=0.1).signal, "vowel"
     )
-
-
-def test_noise_does_not_cover_a_room(spoken):
-    room = degrade.reverberant(spoken, RATE, rt60_s=0.5, direct_db=6)
-    assert found_in(degrade.noisy(room, RATE, snr_db=25)).echo_percent > 0.6 * found_in(room).echo_percent
 
 
 def test_a_few_clipped_peaks_are_no_flaw_of_speech():

@@ -32,6 +32,7 @@ Flaw = Literal[
     "flattening",
     "reverberation",
     "slight_echo",
+    "faint_echo",
     "automatic_gain",
     "unknown_gain",
     "spectral_holes",
@@ -50,14 +51,10 @@ _NEGLIGIBLE_NOISE_DB = 7.0
 _SPEECH_CLIPPED_SHARE = 0.0075  # less touches only the loudest syllables, and moves no measure of speech
 _VOICED_NOISE_SHARE = 0.05  # a speaker's own weakest sounds make up to 0.03
 _GATE_DB = 6.0  # a steady noise is the same in both places, within about 2
-# Booths give under 1, echoes 12 dB under the direct sound about 6, and echoes as strong as it about 17.
-_ECHO_PERCENT = 10.5
-_SLIGHT_ECHO_PERCENT = 5.5
-_SLIGHT_VOWEL_ECHO_PERCENT = 7.5  # a held pitch adds to it, and suffers less
-_LATE_ECHO_PERCENT = 3.5  # weak echoes fill the pauses too, if they last
-_SLIGHT_LATE_ECHO_PERCENT = 2.5  # in a vowel, they already move GNE and amplitude tremor in half
-# The harmonics of so still a pitch are a fixed ripple themselves. People's wander twice as far, or more.
-_STILL_PITCH_PERCENT = 0.15
+# Of echoes, over the direct sound. Booths give under -25. Each limit is where a third of the values go wrong:
+_FAINT_ECHO_DB = -21.5  # HNR, jitter and shimmer in speech, where the echo holds the pitch of a moment ago
+_SLIGHT_ECHO_DB = -19.5  # the same in a vowel, and the rest of voice quality
+_REVERBERANT_DB = -18.0  # pauses, syllables and the variation of pitch and level
 _LIFT_DB = 5.0  # a room's background differs by up to 3
 _EVEN_PEAKS_DB = 6.0
 _VERY_EVEN_PEAKS_DB = 3.0  # one phrase in ten is this even, and half of those under automatic gain
@@ -143,6 +140,7 @@ EFFECTS: dict[Flaw, Effect] = {
         _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_FORMANTS, "voiced_percent")
         | _named("syllable_interval_cv", "articulation_rate")
     ),
+    "faint_echo": Effect(_named("perturbation", "hnr", "model_jitter", "model_shimmer", "voiced_percent")),
     "automatic_gain": Effect(
         _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_TIMING, *_LEVEL, "ddk_intensity_decay", "duration")
         | _named("f0_sd", "f2_slope")
@@ -185,14 +183,7 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     is_machine = found.glide_percent < _MACHINE_GLIDE_PERCENT
     clipped_share = 0.0 if is_machine else found.clipped_share
     harmless_share = _SPEECH_CLIPPED_SHARE if found.is_connected else CLIPPED_SHARE
-    is_still = found.wander_percent < _STILL_PITCH_PERCENT
-    echo_percent = 0.0 if is_still else found.echo_percent
-    is_reverberant = echo_percent > _ECHO_PERCENT or (
-        found.late_echo_percent > _LATE_ECHO_PERCENT and not is_still
-    )
-    slight_percent = _SLIGHT_VOWEL_ECHO_PERCENT if found.is_vowel else _SLIGHT_ECHO_PERCENT
-    has_late_echo = found.is_vowel and found.late_echo_percent > _SLIGHT_LATE_ECHO_PERCENT and not is_still
-    has_echo = echo_percent > slight_percent or has_late_echo
+    has_faint_echo = found.is_connected and _FAINT_ECHO_DB < found.echo_db <= _SLIGHT_ECHO_DB
     # Under this range, every measure is in doubt already.
     is_noisy = AUDIBLE_SNR_DB - 0.5 <= found.snr_db < CLEAR_SNR_DB - 0.5
     may_be_noisy = found.least_snr_db < min(QUIET_SNR_DB, found.hnr_db + _NEGLIGIBLE_NOISE_DB)
@@ -220,8 +211,9 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         "hum": (found.hum_left_db > -QUIET_SNR_DB, found.hum_left_db),
         "hidden_clipping": (clipped_share > harmless_share, clipped_share),
         "flattening": (clipped_share > FLATTENED_SHARE, clipped_share),
-        "reverberation": (is_reverberant, echo_percent),
-        "slight_echo": (has_echo and not is_reverberant, echo_percent),
+        "reverberation": (found.echo_db > _REVERBERANT_DB, found.echo_db),
+        "slight_echo": (_SLIGHT_ECHO_DB < found.echo_db <= _REVERBERANT_DB, found.echo_db),
+        "faint_echo": (has_faint_echo, found.echo_db),
         "automatic_gain": (is_levelled, found.lift_db),
         "unknown_gain": (is_even and isnan(found.lift_db), found.peak_spread_db),
         "spectral_holes": (bool(holes), max(holes, default=0.0)),

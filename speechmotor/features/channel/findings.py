@@ -8,7 +8,7 @@ import numpy as np
 from speechmotor.dsp.frames import moving_average
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
-from speechmotor.features.channel import envelope, floor, spectrum
+from speechmotor.features.channel import envelope, floor, room, spectrum
 from speechmotor.features.channel.clipping import hidden_clipped_share
 from speechmotor.features.channel.processing import frame_beat, holes, knee_db, short_spectra, subframe_beat
 from speechmotor.features.definitions import LOW_BIT_RATE, WIDEBAND_HZ
@@ -32,6 +32,9 @@ _LEAK_S = 0.02  # a spectrum this near to speech holds its edge
 _LEVEL_PITCH = 0.008  # of F0 in 20 ms, which moves a harmonic at 5 kHz by about one bin
 _GLIDE_FRAMES = 6  # of pitch: 60 ms
 _WANDER_FRAMES = 25
+# The harmonics of so still a pitch are a fixed ripple themselves. People's wander twice as far, or more.
+_STILL_PITCH = 0.0015
+_CHANTED_PITCH = 0.025  # on one note, all syllables fade with one phase. Speech wanders by 0.04 or more
 _STEADY_DB = 1.0  # a level that varies less keeps all its peaks at one height
 _HIGHEST_HZ = 7250.0  # resamplers differ above this
 _BAND_SHARE = 0.9  # of the bandwidth, to stay clear of its edge
@@ -53,10 +56,8 @@ class Findings:
     hnr_db: float = nan  # where there is that
     hum_left_db: float = nan  # what is left of it after subtraction, over the speech
     clipped_share: float = 0.0  # of the samples, piled up at any ceiling
-    echo_percent: float = nan  # how much of the spectrum's fine ripple stays the same
-    late_echo_percent: float = nan  # the same, for echoes that come 40 ms or more after the sound
+    echo_db: float = nan  # the energy of the room's echoes, over the direct sound's
     f0_hz: float = nan
-    wander_percent: float = nan  # the SD of the pitch, averaged over a quarter of a second
     glide_percent: float = nan  # of the pitch, in 60 ms
     lift_db: float = nan  # of the background in pauses, over that between syllables. NaN without a pause
     gate_db: float = nan  # of the hiss under the vowels, over that in the pauses
@@ -87,7 +88,7 @@ def findings(analysis: Analysis) -> Findings:
     Examples
     --------
     >>> flaws(findings(Analysis.of_signal(signal, 16_000)))  # doctest: +SKIP
-    {'reverberation': 16.2}
+    {'reverberation': -14.2}
     """
     audio, sound, found = analysis.recording.audio, analysis.shared(levels), analysis.shared(activity)
     loud = found.speech & (sound.level_db > found.speech_db - _LOUD_DB)
@@ -120,6 +121,9 @@ def findings(analysis: Analysis) -> Findings:
     model = analysis.shared(harmonics) if hides_noise or is_thin else None
     spread_db = envelope.peak_spread_db(sound, found.speech_db)
     gate_db = envelope.gate_db(sound, found.speech_db) if is_connected and is_wide else nan
+    wander = sqrt(mean((slow_hz / mean(slow_hz) - 1) ** 2))
+    ripple_db = nan if wander < _STILL_PITCH else room.ripple_echo_db(spectra, top_hz)
+    gap_db = nan if is_vowel or wander < _CHANTED_PITCH else room.gap_echo_db(signal)
     return Findings(
         is_vowel=is_vowel,
         is_connected=is_connected,
@@ -133,8 +137,8 @@ def findings(analysis: Analysis) -> Findings:
         hnr_db=mean(model.hnr_db[loud[::every]]) if model else nan,
         hum_left_db=analysis.hum.left_db if analysis.hum else nan,
         clipped_share=hidden_clipped_share(analysis.signal, is_steady=spread_db < _STEADY_DB),
+        echo_db=float(np.fmax(gap_db, ripple_db)),
         f0_hz=usual_hz,
-        wander_percent=100 * sqrt(mean((slow_hz / mean(slow_hz) - 1) ** 2)),
         glide_percent=100 * median(np.abs(loud_f0_hz[_GLIDE_FRAMES:] / loud_f0_hz[:-_GLIDE_FRAMES] - 1)),
         lift_db=envelope.lift_db(sound, found.speech_db),
         gate_db=floor.vowel_gate_db(spectra) if is_vowel and is_wide and not hides_noise else gate_db,
@@ -151,7 +155,6 @@ def findings(analysis: Analysis) -> Findings:
         treble_ripple_db=spectrum.treble_ripple_db(spectra) if is_vowel and is_thin else nan,
         h1_h2_db=median(model.h1_h2_db[loud[::every]]) if model else nan,
         voiced_share=float(sound.voiced[loud].mean()),
-        **spectrum.echoes(spectra)._asdict(),
         **holes(short, top_hz, (level | is_vowel) & ~quiet, ~widened(~quiet, _LEAK_S))._asdict(),
     )
 

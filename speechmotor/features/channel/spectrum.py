@@ -1,4 +1,4 @@
-"""What long spectra show: the ripple of a room, slow noise reduction, and the ends of the band."""
+"""What long spectra show: slow noise reduction, and the ends of the band."""
 
 from math import nan
 from typing import NamedTuple
@@ -7,23 +7,13 @@ import numpy as np
 
 from speechmotor.dsp.frames import frame_blocks, hann_window
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
-from speechmotor.dsp.spectra import fft_size, power_spectra
+from speechmotor.dsp.spectra import power_spectra
 from speechmotor.features.detection.levels import BAND_EDGES_HZ, decibels
 from speechmotor.schemas.arrays import F32, Mask
 
 _LENGTH = 4096  # 256 ms, which holds a sound together with its echoes
-_BIN_HZ = ANALYSIS_RATE_HZ / _LENGTH
+BIN_HZ = ANALYSIS_RATE_HZ / _LENGTH
 _LOUD_DB = 8.0  # under the loudest frame: vowels
-_SOUNDING_DB = 25.0  # and what has a room's echoes in it
-
-_ECHO_BAND_HZ = (500, 3000)  # steady harmonics rule under it. Above, noise and a swaying head blur the ripple
-_DELAYS_S = (0.01, 0.075)  # the vocal tract rings for less
-_LATE_DELAYS_S = (0.04, 0.12)  # of echoes that fill closures and pauses. A frame holds no later ones
-_LAGS = range(2, 9)  # frames that do not overlap, and lie within a second, in which a head hardly moves
-_ENVELOPE_BINS = 65  # 250 Hz
-_NOISE_SHARE = 0.03  # of the frames lie under the noise's level
-_OVER_NOISE = 10.0  # at this power over the noise, a bin has half its weight
-_FEWEST_PAIRS = 20  # about a second of sound
 
 _HOLE_DB = 30.0  # a bin of Gaussian noise changes by more than this in 2 frames of 1,001
 _HOLE_NEIGHBOURS = 127  # of every other bin: 1 kHz
@@ -51,47 +41,8 @@ def long_spectra(signal: F32) -> LongSpectra:
     blocks = frame_blocks(signal, _LENGTH, _LENGTH // 2)
     power = np.concatenate([power_spectra(frames, hann_window(_LENGTH), _LENGTH) for _, frames in blocks])
     power += np.float32(max(float(power.max()) * 1e-12, 1e-30))
-    level_db = decibels(power[:, _bins(BAND_EDGES_HZ[0], BAND_EDGES_HZ[-1])].sum(axis=1))
+    level_db = decibels(power[:, bins(BAND_EDGES_HZ[0], BAND_EDGES_HZ[-1])].sum(axis=1))
     return LongSpectra(power, level_db.max() - level_db)
-
-
-class Echoes(NamedTuple):
-    """NaN with under a second of sound."""
-
-    echo_percent: float = nan
-    late_echo_percent: float = nan
-
-
-def echoes(spectra: LongSpectra) -> Echoes:
-    """How far the spectrum's fine ripple stays the same from one moment to the next. About 0 in a booth.
-
-    Each echo ripples the spectrum, and so marks the cepstrum at its delay, with a phase that only the room
-    sets. A voice, however hoarse or slow, gives new phases in every frame, but for the few delays that are
-    whole pitch periods. This is the mean cosine of the difference in phase, over delays and pairs of frames.
-    Noise has no ripple, so the parts of the spectrum that it covers count for less.
-    """
-    sounding = spectra.under_db < _SOUNDING_DB
-    pairs = sum(np.count_nonzero(sounding[lag:] & sounding[:-lag]) for lag in _LAGS)
-    if pairs < _FEWEST_PAIRS:
-        return Echoes()
-    ripple = np.log(spectra.power[:, _bins(*_ECHO_BAND_HZ)])
-    level = _around(ripple, _ENVELOPE_BINS)
-    clear = 1 / (1 + _OVER_NOISE * np.exp(np.sort(level, axis=0)[int(_NOISE_SHARE * len(level))] - level))
-    weights = sounding * clear.mean(axis=1)
-    # The window softens the band's edges, and keeps the rest.
-    ripple = (ripple - level) * clear * hann_window(ripple.shape[1]) ** np.float32(0.3)
-    size = fft_size(ripple.shape[1])
-    cepstra = np.fft.rfft(ripple, size)
-    phases = cepstra * (weights[:, None] / (np.abs(cepstra) + np.float32(1e-9)))
-    agreement = [(phases[lag:] * phases[:-lag].conj()).real.sum(axis=0) for lag in _LAGS]
-    percents = 100 * np.sum(agreement, axis=0) / sum(weights[lag:] @ weights[:-lag] for lag in _LAGS)
-    delays_s = np.arange(phases.shape[1]) / (size * _BIN_HZ)
-    return Echoes(
-        *(
-            float(np.mean(percents[slice(*delays_s.searchsorted(each))]))
-            for each in (_DELAYS_S, _LATE_DELAYS_S)
-        )
-    )
 
 
 def slow_hole_percent(spectra: LongSpectra, top_hz: float) -> float:
@@ -99,44 +50,44 @@ def slow_hole_percent(spectra: LongSpectra, top_hz: float) -> float:
 
     An editor's noise reduction switches bins too smoothly for `processing.holes`, but much further.
     """
-    power = spectra.power[:, _bins(top_hz / 2, top_hz)][:, ::2]  # neighbours say much the same
+    power = spectra.power[:, bins(top_hz / 2, top_hz)][:, ::2]  # neighbours say much the same
     if len(power) < _FEWEST_FRAMES:
         return nan
     change_db = decibels(power[2:] / power[:-2])
-    return 100 * float(np.mean(np.abs(change_db - _around(change_db, _HOLE_NEIGHBOURS)) > _HOLE_DB))
+    return 100 * float(np.mean(np.abs(change_db - around(change_db, _HOLE_NEIGHBOURS)) > _HOLE_DB))
 
 
 def low_band_db(spectra: LongSpectra) -> float:
     """The power under 230 Hz over all of it, in the vowels that have most, where a high voice dips."""
     loud = spectra.power[spectra.loud]
-    return float(np.percentile(decibels(loud[:, _bins(*_LOW_BAND_HZ)].sum(axis=1) / loud.sum(axis=1)), 90))
+    return float(np.percentile(decibels(loud[:, bins(*_LOW_BAND_HZ)].sum(axis=1) / loud.sum(axis=1)), 90))
 
 
 def bass_db(spectra: LongSpectra) -> float:
     """The power under any voice's pitch, over all. A high-pass filter shows here, however strong H1 is."""
-    return float(10 * np.log10(spectra.power[:, _bins(*_BASS_HZ)].sum() / spectra.power.sum()))
+    return float(10 * np.log10(spectra.power[:, bins(*_BASS_HZ)].sum() / spectra.power.sum()))
 
 
 def treble_db(spectra: LongSpectra) -> float:
     """The loudest sound over a telephone's band, less any steady hiss, against the vowels."""
-    treble = spectra.power[:, _bins(*_TREBLE_HZ)].sum(axis=1)
+    treble = spectra.power[:, bins(*_TREBLE_HZ)].sum(axis=1)
     share = (treble.max() - _STEADY * treble.min()) / spectra.power[spectra.loud].sum(axis=1).mean()
     return float(10 * np.log10(max(share, 1e-9)))
 
 
 def treble_ripple_db(spectra: LongSpectra) -> float:
     """The SD of a vowel's spectrum over a telephone's band, about a smooth curve. Hiss has no formants."""
-    treble = np.median(spectra.power[spectra.loud, _bins(*_TREBLE_HZ)], axis=0)
+    treble = np.median(spectra.power[spectra.loud, bins(*_TREBLE_HZ)], axis=0)
     level_db = decibels(treble.reshape(-1, _TREBLE_BINS).mean(axis=1))
     places = np.linspace(-1, 1, len(level_db))
     return float(np.std(level_db - np.polyval(np.polyfit(places, level_db, 2), places)))
 
 
-def _around(rows: F32, width: int) -> F32:
+def around(rows: F32, width: int) -> F32:
     """The mean of an odd number of neighbours in each row. Unlike `moving_average`, width costs nothing."""
     sums = np.cumsum(np.pad(rows, ((0, 0), (width // 2 + 1, width // 2)), mode="reflect"), axis=1)
     return (sums[:, width:] - sums[:, :-width]) / np.float32(width)
 
 
-def _bins(low_hz: float, high_hz: float) -> slice:
-    return slice(round(low_hz / _BIN_HZ), round(high_hz / _BIN_HZ))
+def bins(low_hz: float, high_hz: float) -> slice:
+    return slice(round(low_hz / BIN_HZ), round(high_hz / BIN_HZ))

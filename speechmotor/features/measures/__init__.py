@@ -15,7 +15,7 @@ from speechmotor.features.kinematics.trials import movement_measures
 from speechmotor.features.measures.avqi import voice_sample
 from speechmotor.features.measures.doubts import with_findings
 from speechmotor.features.measures.octave import with_speech_octave, with_vowel_octave
-from speechmotor.features.measures.quality import faults, flaw_faults, mismatch, quality
+from speechmotor.features.measures.quality import echoed_tremor, faults, flaw_faults, mismatch, quality
 from speechmotor.features.measures.resonances import doubted_formants
 from speechmotor.features.measures.speech import connected_measures, ddk_measures
 from speechmotor.features.takes import other_vowels
@@ -72,7 +72,8 @@ def _of_sound(analysis: Analysis, number: int, trial: Trial) -> list[Measure]:
     unmet, sound_s = faults(analysis), spoken.end_s - spoken.start_s
     values: Values
     if task_kind == "vowel":
-        values = with_vowel_octave(analysis, spoken, {**vowel_measures(analysis, spoken)})
+        of_vowel = vowel_measures(analysis, spoken)
+        values = with_vowel_octave(analysis, spoken, {**of_vowel, **echoed_tremor(analysis, of_vowel)})
         values |= doubted_formants(analysis, spoken)
         values["phonation_time"] = _phonation_time(analysis, spoken)
         voiced = analysis.shared(levels).voiced[frames_of(spoken)]

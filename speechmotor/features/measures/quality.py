@@ -19,7 +19,7 @@ from speechmotor.features.detection.segments import (
 from speechmotor.features.detection.syllables import nuclei
 from speechmotor.features.detection.tiers import kind
 from speechmotor.features.takes.vowels import move_db
-from speechmotor.features.verdicts import Fault, recording_faults
+from speechmotor.features.verdicts import Fault, Flagged, Values, recording_faults
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.recording import Interval
 from speechmotor.schemas.results.measures import Quality
@@ -35,11 +35,15 @@ _RHYTHM_SYLLABLES = 6  # fewer intervals have no quartiles
 _SPEECH_RHYTHM_SHARE = 0.5  # quartile range over median interval; irregular DDK stays under it
 _FEWEST_SPOKEN_SYLLABLES = 3  # a vowel may swell once or twice
 _MOSTLY_SHARE = 0.5  # of the sound: instructions before a vowel take less
+# As a vowel's pitch wobbles, its harmonics slide over the ripple that a room puts on the spectrum, and its
+# level wobbles too. The faintest echo that shows can make a deep tremor so, and seldom hides one.
+_TREMBLING_ECHO_DB = -25.0
+_SHALLOW_TREMOR_PERCENT = 6.0
 # What may be the speaker's own, or touches only a few measures, is no problem of the whole recording. Each
 # such measure gives the reason. The last four are named as noise and clipping.
 UNLISTED = (
     *("weak_voicing", "aphonia", "unknown_noise", "unknown_gain"),
-    *("slight_echo", "codec_holes", "codec_noise", "unknown_blocks"),
+    *("slight_echo", "faint_echo", "codec_holes", "codec_noise", "unknown_blocks"),
     *("background", "babble", "babble_or_gain", "flattening"),
 )
 
@@ -86,7 +90,7 @@ def flaw_faults(analysis: Analysis) -> dict[str, list[Fault]]:
 
 def flaw_notes(analysis: Analysis) -> dict[Flaw, Note]:
     """What the room, the phone and the line did, as the signal shows it."""
-    found = findings(analysis)
+    found = analysis.shared(findings)
     present = flaws(found)
     if found.is_vowel:
         present.pop("weak_voicing", None)  # each trial has its own check
@@ -96,6 +100,18 @@ def flaw_notes(analysis: Analysis) -> dict[Flaw, Note]:
     if "hidden_clipping" in notes and (clipped := faults(analysis).get("unclipped")):
         notes["hidden_clipping"] = clipped.reason  # it is not hidden, and is named once
     return notes
+
+
+def echoed_tremor(analysis: Analysis, values: dict[str, float]) -> Values:
+    """A vowel's amplitude tremor, where an echo that spoils nothing else may have made it."""
+    if (
+        values["amplitude_tremor_depth"] > _SHALLOW_TREMOR_PERCENT
+        and analysis.shared(findings).echo_db > _TREMBLING_ECHO_DB
+        and not analysis.shared(flaw_faults)["amplitude_tremor_depth"]
+    ):
+        names = ("amplitude_tremor_rate", "amplitude_tremor_depth")
+        return {name: Flagged(values[name], Note("echoed_tremor")) for name in names if values[name] > 0}
+    return {}
 
 
 def mismatch(analysis: Analysis, trial: Trial) -> Note | None:
