@@ -93,10 +93,20 @@ def test_a_vowel_bears_more_echo_than_speech():
 
 
 def test_a_faint_echo_that_moves_a_real_sentences_hnr_leaves_its_timing_ok(data):
-    dry = to_analysis_rate(read_audio(data / "corpora/pvqd/audio/PT014_sentences.flac"))
+    dry = to_analysis_rate(read_audio(data / "corpora/pvqd/audio/SJ5001_sentences.flac"))
     room = degrade.reverberant(dry, RATE, rt60_s=0.6, direct_db=15)
     before, after = measured(dry, "reading"), measured(room, "reading")
     assert before.verdict["hnr"] == "ok" and before.value["hnr"] - after.value["hnr"] > 2
     assert after.verdict["hnr"] == "doubtful" and "faint echoes" in after.reason["hnr"]
     assert after.verdict["syllable_rate"] == "ok"
     assert after.value["syllable_rate"] == pytest.approx(before.value["syllable_rate"], rel=0.1)
+
+
+def test_a_real_vowels_amplitude_tremor_is_doubtful_where_an_echo_deepened_it(data):
+    dry = to_analysis_rate(read_audio(data / "corpora/pvqd/audio/PT047_vowel.flac"))
+    room = degrade.reverberant(dry, RATE, rt60_s=0.6, direct_db=15)
+    before, after = measured(dry, "vowel"), measured(room, "vowel")
+    depth = "amplitude_tremor_depth"
+    assert before.verdict[depth] == "ok" and after.value[depth] > before.value[depth] + 2
+    assert after.verdict[depth] == "doubtful" and "wobble" in after.reason[depth]
+    assert after.verdict["frequency_tremor_depth"] == "ok"
