@@ -130,14 +130,16 @@ def _in_babble(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
     return signal + babble * 0.1 * degrade.speech_rms(signal, rate_hz) / babble.std()
 
 
-def _in_office(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
-    """Half a metre from the microphone in a box of 5 x 4 x 2.7 m, by image sources, over noise 35 dB down.
+def _in_office(
+    signal: np.ndarray, rate_hz: int, seed: int, *, distance_m: float, snr_db: float
+) -> np.ndarray:
+    """In a box of 5 x 4 x 2.7 m with hard walls, by image sources.
 
     The speaker sways by 1 cm either way every 4 s, so the echoes do not stand still as a filter's do.
     """
     rng, size_m, reflection, speed_m_s = np.random.default_rng(seed), np.array([5, 4, 2.7]), 0.87, 343
     mouth_m = rng.uniform(1, size_m - 1)
-    microphone_m, sway_m = mouth_m + np.array([0.4, 0.3, -0.1]), 0.01 * np.array([0.6, 0.8, 0])
+    microphone_m, sway_m = mouth_m + distance_m * np.array([0.78, 0.59, -0.2]), 0.01 * np.array([0.6, 0.8, 0])
     cells = np.indices((33, 41, 61)).reshape(3, -1).T - (16, 20, 30)  # every echo of the first 230 ms
     gains = (-reflection) ** np.abs(cells).sum(axis=1)
     places = np.linspace(-1, 1, 9)
@@ -146,12 +148,12 @@ def _in_office(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
     for place in places:
         source_m = mouth_m + place * sway_m
         images_m = cells * size_m + np.where(cells % 2, size_m - source_m, source_m)
-        distance_m = np.linalg.norm(images_m - microphone_m, axis=1)
+        paths_m = np.linalg.norm(images_m - microphone_m, axis=1)
         # Delays are rounded at eight times the rate, and count from the direct sound.
-        delays = np.rint((distance_m - distance_m.min()) / speed_m_s * 8 * rate_hz).astype(int) + 256
-        response = soxr.resample(np.bincount(delays, gains / distance_m), 8, 1)
+        delays = np.rint((paths_m - paths_m.min()) / speed_m_s * 8 * rate_hz).astype(int) + 256
+        response = soxr.resample(np.bincount(delays, gains / paths_m), 8, 1)
         sound += np.interp(now, places, places == place) * oaconvolve(signal, response)[32:][: len(signal)]
-    return degrade.noisy(np.float32(0.4 * sound / np.abs(sound).max()), rate_hz, snr_db=35, seed=seed)
+    return degrade.noisy(np.float32(0.4 * sound / np.abs(sound).max()), rate_hz, snr_db=snr_db, seed=seed)
 
 
 def _on_soft_line(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
@@ -226,8 +228,10 @@ GRID: dict[str, Change] = {
     "babble 20 dB down": _in_babble,
     "hum at 60 Hz, 10 dB down": partial(degrade.humming, snr_db=10, mains_hz=60),
     "hum at 50 Hz, 25 dB down": partial(degrade.humming, snr_db=25, harmonics=12),
+    "faint echoes": partial(degrade.reverberant, rt60_s=0.5, direct_db=17),
+    "office, at 10 cm": partial(_in_office, distance_m=0.1, snr_db=45),
     "small room, near": partial(degrade.reverberant, rt60_s=0.3, direct_db=12),
-    "office, swaying speaker": _in_office,
+    "office, at 50 cm": partial(_in_office, distance_m=0.5, snr_db=35),
     "medium room, noise 30 dB down": lambda signal, rate_hz, seed: degrade.noisy(
         degrade.reverberant(signal, rate_hz, rt60_s=0.5, direct_db=6, seed=seed),
         rate_hz,

@@ -1,6 +1,7 @@
 """Whether a value marked `ok` survives the room, the phone and the line.
 
-python -m benchmarks.accuracy.channel [grid] [foreign] [unseen] [findings] [memos] [clean] [tuning] [misses]
+python -m benchmarks.accuracy.channel [grid] [foreign] [unseen] [findings] [rooms] [memos] [clean]
+    [tuning] [misses]
 
 Real speech is degraded by simulation, saved, and given to `speechmotor measure` with its default settings.
 The tables are of the speakers on whom no threshold was chosen; `tuning` shows the others. `misses` adds the
@@ -43,7 +44,10 @@ from speechmotor.ingest.audio import read_audio
 from speechmotor.schemas.notes import words
 
 _PLAINLY_FLAWED = {"clipped", "background", "masked"}
-_ECHOES = {"reverberation", "slight_echo"}
+_FAINT_ECHOES = {"faint_echo", "echoed_tremor"}
+_ECHOES = {"reverberation", "slight_echo", *_FAINT_ECHOES}
+_MILD_ROOMS = ("faint echoes", "office, at 10 cm", "small room, near")
+_FRAGILE = ("hnr", "jitter_local", "shimmer_local", "cpps", "amplitude_tremor_depth", "amplitude_tremor_rate")
 _OF_THE_SPEAKER = {"weak_voicing", "aphonia"}
 _folder = cache(scratch_folder)
 
@@ -59,7 +63,8 @@ class Outcome(NamedTuple):
 def measured(files: Mapping[Path, Take]) -> dict[Take, Outcome]:
     found = {take: Outcome({}, set(), set()) for take in files.values()}
     # A reason is known by the longest run of fixed words in its sentence.
-    phrases = {code: max(re.split("{.*?}", words()[code]), key=len) for code in {*EFFECTS, *_PLAINLY_FLAWED}}
+    codes = {*EFFECTS, *_PLAINLY_FLAWED, *_ECHOES}
+    phrases = {code: max(re.split("{.*?}", words()[code]), key=len) for code in codes}
     for task in sorted({"vowel" if take.is_vowel else "reading" for take in files.values()}):
         own = [path for path, take in files.items() if take.is_vowel == (task == "vowel")]
         for row in answer("measure", *own, "--task", task, "--jobs", 1):
@@ -167,6 +172,15 @@ def deserved(changes: Iterable[str], *, tunes: bool) -> None:
         print(f"| {flaw} | {len(found)} | {np.mean(found):.0%} |")
 
 
+def rooms(*, tunes: bool) -> None:
+    """A row of the grid hides its most fragile measures among the others."""
+    found = [case for change in _MILD_ROOMS for case in cases(change, tunes=tunes)]
+    print("\n| in mild rooms | vowels: right | still ok | right of those | speech: right | ok | right |")
+    print("|---" * 7 + "|")
+    for name in _FRAGILE:
+        print(_row(name, [case for case in found if case.measure == name]))
+
+
 def memos(*, tunes: bool) -> None:
     """Every vowel as ffmpeg's AAC, since only a few are damaged."""
     vowels = list(enumerate(take for take in takes() if take.is_vowel and take.tunes == tunes))
@@ -196,8 +210,10 @@ def fall_db(take: Take) -> float:
 
 def clean(*, tunes: bool) -> None:
     """Whole recordings, but for the plainly clipped or noisy. Not all alarms in the others are false."""
-    print("\n| recordings | files | no problem reported | no finding | none but echo | findings |")
-    print("|---" * 6 + "|")
+    print(
+        "\n| recordings | files | no problem | no finding | none but faint echo | none but echo | findings |"
+    )
+    print("|---" * 7 + "|")
     groups: dict[str, list[set[str]]] = {}
     falls_db: dict[tuple[str, str], list[float]] = {}
     for take, outcome in measured({take.path: take for take in takes() if take.tunes == tunes}).items():
@@ -208,7 +224,8 @@ def clean(*, tunes: bool) -> None:
                 echo = min(outcome.reasons & _ECHOES, default="no echo")
                 falls_db.setdefault((take.corpus, echo), []).append(fall_db(take))
     for group, rows in sorted(groups.items()):
-        shares = np.mean([(flaws <= set(UNLISTED), not flaws, flaws <= _ECHOES) for flaws in rows], axis=0)
+        spared = {*UNLISTED, *_FAINT_ECHOES}, set(), _FAINT_ECHOES, _ECHOES
+        shares = [np.mean([flaws <= each for flaws in rows]) for each in spared]
         seen = Counter(flaw for flaws in rows for flaw in sorted(flaws))
         listed = ", ".join(f"{flaw} {count}" for flaw, count in seen.most_common())
         print(
@@ -224,7 +241,12 @@ def clean(*, tunes: bool) -> None:
 def main(given: list[str]) -> None:
     tunes, misses = "tuning" in given, "misses" in given
     tables = {"grid": [*GRID, VOICE_MEMO], "foreign": [*FOREIGN, FFMPEG_MEMO], "unseen": [*UNSEEN]}
-    others = {"findings": partial(deserved, chain(*tables.values())), "memos": memos, "clean": clean}
+    others = {
+        "findings": partial(deserved, chain(*tables.values())),
+        "rooms": rooms,
+        "memos": memos,
+        "clean": clean,
+    }
     for name in [word for word in given if word not in ("tuning", "misses")] or [*tables, *others]:
         if name in tables:
             grid(tables[name], tunes=tunes, misses=misses)
