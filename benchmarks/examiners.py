@@ -106,7 +106,7 @@ def usual_takes(among: Iterator[Patient], half: int, rng: np.random.Generator) -
 
 
 def harder_takes(among: Iterator[Patient], half: int, rng: np.random.Generator) -> Iterator[Take]:
-    """Two of seven further kinds for each patient."""
+    """Two of eight further kinds for each patient."""
     for number, patient in enumerate(among):
         own = patient.parts
         first, second = (
@@ -114,10 +114,12 @@ def harder_takes(among: Iterator[Patient], half: int, rng: np.random.Generator) 
         )
         said, thanks = (("examiner", instruction(each, rng)) for each in (first, second))
         word = "examiner", at_level(said[1][: round(rng.uniform(0.35, 0.7) * RATE_HZ)], rng.uniform(-8, 4))
+        words = "examiner", at_level(said[1][: round(rng.uniform(0.4, 1.3) * RATE_HZ)], rng.uniform(-8, 4))
         beep = "tone", at_level(splices.tone(splices.TONES[number % len(splices.TONES)], rng))
         gap_s, short_s = rng.uniform(0.4, 1.5), rng.uniform(0.3, 0.6)
         kinds: dict[str, Parts] = {
             "a remark after the task": [*own, gap_s, said],
+            "a word or two after the task": [*own, gap_s, words],
             "one word": _within(own, short_s, word) if len(own) > 2 else [word, short_s, *own],
             "an instruction from afar": [("examiner", from_afar(said[1], rng)), gap_s, *own],
             "two examiners, before and after": [said, gap_s, *own, gap_s, thanks],

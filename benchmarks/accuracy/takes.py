@@ -11,6 +11,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +35,8 @@ from benchmarks.splices import (
     trimmed,
 )
 from benchmarks.timing import data_folder
+from speechmotor.features.detection.activity import activity
+from speechmotor.features.detection.levels import levels
 from speechmotor.features.takes.sounds import length_s
 from speechmotor.features.takes.timbre import ONE_PERSON_SIMILARITY, speaker_embedding
 from speechmotor.features.takes.voice_encoder import read_voice_encoder
@@ -55,10 +58,12 @@ TOLERANCES = {
     "ddk_rate": lambda rate: 0.02 * rate,
     "ddk_interval_cv": lambda _: 2.0,
 }
+ONE_ROOM_DB = 6.0  # files whose backgrounds differ by more were not recorded as one reading is
 LOST_SHARE = 0.05  # of the patient's speech
 
 # The reasons that doubt whose task it is, or which.
 DOUBTS = ("two people speak", "second person may speak", "holds a tone", "sounds like", "different vowels")
+DOUBTS += ("runs into the task", "most of the file")
 
 
 class Measured(NamedTuple):
@@ -184,7 +189,7 @@ def strangers(bench: Bench) -> None:
 
 def attempts(bench: Bench) -> None:
     """No corpus has repeated vowels, so the start of one, at another pitch and level, precedes its end."""
-    for task, speaker, _, own in bench.patients():
+    for task, speaker, _, own in [*bench.patients()] * 3:
         if task == "vowel_a" and len(held := examiners.first_vowel(speaker)) > 3 * RATE_HZ:
             first, second = np.split(held, [round(len(held) * bench.rng.uniform(0.35, 0.6))])
             first = splices.at_other_pitch(first, bench.rng.uniform(-2, 2))
@@ -194,6 +199,17 @@ def attempts(bench: Bench) -> None:
             bench.count(
                 "two attempts at a vowel: flagged", flagged, wanted=False, about=(speaker.name, found)
             )
+            bench.count("two attempts at a vowel: loses sound and stays ok", flagged and not found.doubt)
+
+
+@cache
+def in_one_room(speaker: Speaker) -> bool:
+    """Whether the speech stands as high over the background in all of a speaker's sentences."""
+    analyses = [analysed(splices.sound(path), task) for task, path in speaker.files if "vowel" not in task]
+    heights_db = [
+        each.shared(activity).speech_db - np.percentile(each.shared(levels).level_db, 10) for each in analyses
+    ]
+    return bool(np.ptp(heights_db) < ONE_ROOM_DB)
 
 
 def alone(bench: Bench) -> None:
@@ -209,6 +225,10 @@ def alone(bench: Bench) -> None:
             bench.count(f"{name}: loses speech and stays ok", loses and not found.doubt)
             bench.count(f"{name}: withheld", found.doubt == DOUBTS[0])
         bench.count(f"{row}: flagged", flagged, wanted=False, about=(speaker.name, found))
+        if row == "spliced reading":
+            bench.count(
+                f"{row}, {'one' if in_one_room(speaker) else 'changing'} background: flagged", flagged
+            )
         if speaker.impaired:
             bench.count(f"{row}, dysarthric or hoarse: flagged", flagged)
         toned = any(span.label == "tone" for span in found.left_out)

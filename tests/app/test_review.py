@@ -177,6 +177,21 @@ def test_an_edit_that_comes_while_measuring_is_in_the_measures(small, is_cached,
     assert f0_hz == pytest.approx([120], abs=0.3)
 
 
+def test_a_measured_recording_is_not_searched_again_for_its_tiers(study, tmp_path, monkeypatch):
+    beep = 0.05 * np.sin(2 * np.pi * 1000 * np.arange(8000) / 16_000)
+    held = vowel(Voice(jitter_percent=0.5), Room(lead_s=0.5, trail_s=0.5, snr_db=45), duration_s=2).signal
+    soundfile.write(tmp_path / "A.wav", np.r_[np.zeros(8000), beep, held], 16_000)
+    study.ingest_audio(tmp_path / "A.wav", subject="A", task="vowel")
+    entry, request = study._catalogs("A", "1")[0].recordings[0], Request(assessed=True)
+    found = queue.Queue(study._store, request).measure(entry)
+    with study._store.open(entry.label.visit) as session:
+        searched, _ = views.shown_tiers(session, entry, request.settings)
+    monkeypatch.delattr("speechmotor.features.takes.find_task")
+    tiers = views.measured(study._store, found, request.settings)["tiers"]
+    assert [span.text for span in tiers["left_out"]] == ["tone"]
+    assert tiers.items() <= searched.items()
+
+
 def test_a_request_that_fails_does_not_drop_the_next(small, serve, browser):
     page = browser(serve())
     open_a(page)

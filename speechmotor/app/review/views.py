@@ -53,7 +53,8 @@ def stored(store: Store, entry: Entry) -> View:
 def measured(store: Store, found: Extracted, settings: FeatureSettings) -> View:
     """The measures with their verdicts, and the tiers that were detected."""
     with store.open(found.entry.label.visit) as session:
-        tiers, revision = shown_tiers(session, found.entry, settings)
+        left_out = None if found.refusal else found.assessment.left_out
+        tiers, revision = shown_tiers(session, found.entry, settings, left_out)
     view = {
         "revision": revision,
         "tiers": {

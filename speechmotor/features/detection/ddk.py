@@ -196,8 +196,8 @@ def _edges(contour: Sonority, peaks: Ints, down_db: float) -> tuple[Ints, Ints]:
     return np.array(rises, np.int64), np.array(falls, np.int64)
 
 
-def alternates(analysis: Analysis, syllables: Sequence[Interval]) -> bool:
-    """Whether a train repeats in threes, as pa-ta-ka does, in its timing or in the sound of its bursts."""
+def alternates(analysis: Analysis, syllables: Sequence[Interval], cycle: int = 3) -> bool:
+    """Whether a train repeats in threes, as pa-ta-ka does, or in twos: in its timing or in its bursts."""
     bands = analysis.shared(levels).bands
     starts = np.array([frames_of(syllable).start for syllable in syllables])
     if len(starts) < _FEWEST_TRIPLET_SYLLABLES or not len(bands):
@@ -210,18 +210,19 @@ def alternates(analysis: Analysis, syllables: Sequence[Interval]) -> bool:
     traits = [np.diff([syllable.start_s for syllable in syllables])[:, None]]
     traits += [sound_db - sound_db.mean(axis=1, keepdims=True) for sound_db in sounds_db]
     return any(
-        _threefold(trait, least)
+        _recurs(trait, least, cycle)
         for trait, least in zip(
             traits, (_LEAST_TIMING_S, _LEAST_SPECTRUM_DB, _LEAST_SPECTRUM_DB), strict=True
         )
     )
 
 
-def _threefold(trait: F32 | F64, least: float) -> bool:
-    """Whether rows three apart are far more alike than neighbours, who differ by more than `least`.
+def _recurs(trait: F32 | F64, least: float, cycle: int) -> bool:
+    """Whether rows a cycle apart are far more alike than other neighbours, who differ by more than `least`.
 
     Unlike a mean for each third row, this survives a dropped syllable and a change of pace.
     """
-    one, two, three = (np.mean((trait[lag:] - trait[:-lag]) ** 2) + least**2 for lag in (1, 2, 3))
-    evidence = np.log(min(one, two) / three) * np.sqrt(len(trait) * min(trait.shape[1], 2))
+    apart = {lag: np.mean((trait[lag:] - trait[:-lag]) ** 2) + least**2 for lag in (1, 2, 3)}
+    own = apart.pop(cycle)
+    evidence = np.log(min(apart.values()) / own) * np.sqrt(len(trait) * min(trait.shape[1], 2))
     return bool(evidence > _TRIPLET_EVIDENCE)

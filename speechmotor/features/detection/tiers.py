@@ -32,14 +32,14 @@ def word_count(text: str) -> int:
     """The words of a text. A number alone, also as a spreadsheet saves it, is their count."""
     if stated := _COUNT.fullmatch(text):
         return int(stated[1])
-    return len(_words(text))
+    return len(words_of(text))
 
 
 def syllables_of(text: str) -> tuple[int, int]:
     """The fewest and the most that its spelling suggests, in whatever language."""
     fewest = most = 0
     unspelled = word_count(text)
-    for word in _words(text) if not is_word_count(text) else ():
+    for word in words_of(text) if not is_word_count(text) else ():
         letters = "".join(filter(str.isalpha, unicodedata.normalize("NFD", word.casefold())))
         if vowels := len(_VOWELS.findall(letters)):
             fewest += max(vowels - bool(_MUTE_ENDING.search(letters)), 1)
@@ -47,7 +47,7 @@ def syllables_of(text: str) -> tuple[int, int]:
     return fewest + unspelled * _SYLLABLES_A_WORD[0], most + unspelled * _SYLLABLES_A_WORD[1]
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     return [word for word in re.split(r"\s+|--+|[\u2013\u2014]", text) if any(map(str.isalnum, word))]
 
 

@@ -17,7 +17,7 @@ _REASONS = {
         Note("mostly_speech"),
         Note("other_vowel"),
         Note("mixed_vowels"),
-        Note("no_pause"),
+        Note("touching_talk"),
     )
 }
 _WITHHOLDING = ("two_voices", "only_tones")  # what was measured is then a guess, or nobody's voice

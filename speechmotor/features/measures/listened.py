@@ -180,7 +180,11 @@ def _of_part_read(rate: Measure, analysis: Analysis, conditions: Conditions) -> 
     listening = analysis.shared(listened)[rate.trial - 1].listening
     counts, score = tally(listening), measures(listening)["asr_reading_rate"]
     departs = counts.skipped or counts.read < counts.words or counts.extra >= BREAK_WORDS
-    is_unsure = listening.readings > 1 or rate.reason.code in ("text_mismatch", "text_excluded")
+    is_unsure = listening.readings > 1 or rate.reason.code in (
+        "text_mismatch",
+        "text_unread",
+        "text_excluded",
+    )
     if listening.other_text or (listening.followed and counts.read and (departs or is_unsure)):
         return judged(rate.trial, rate.measure, Flagged(score.value, score.reason), conditions)
     if counts.read and score.reason and rate.value is not None:

@@ -10,9 +10,10 @@ from speechmotor.dsp.frames import deltas, frame_blocks, hann_window
 from speechmotor.dsp.spectra import bin_frequencies_hz, power_spectra
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.detection.activity import activity
-from speechmotor.features.detection.ddk import closure_depth_db
+from speechmotor.features.detection.ddk import alternates, closure_depth_db
 from speechmotor.features.detection.levels import STEP_S, frames_of, levels, to_frames
 from speechmotor.features.detection.segments import PAUSE_S, Trial, trials
+from speechmotor.features.detection.skips import skipped_words
 from speechmotor.features.detection.syllables import peak_levels_db, voice_onset_s
 from speechmotor.features.detection.tiers import annotated, syllables_of, word_count
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
@@ -30,6 +31,8 @@ _MODULATION_WINDOW = to_frames(2.0)
 _UNSPACED_SCRIPTS = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")  # Thai, Lao, Japanese, Chinese
 _MERGED = 0.72  # of a text's syllables are heard in quick speech, where 0.85 is usual
 _HALTING = 1.2  # times as many are heard where a speaker breaks and restarts words
+_UNREAD_SHARE = 0.05  # of the words: fewer move the rate by less than it varies between readings
+_SLURRED_WORDS = 2  # so few may have been said too weakly to be found
 _COUGH_S = 1.0  # a longer span that is excluded may hold words
 _ABUTTING_S = 0.1  # a cut this near to the speech may have been made in it
 
@@ -100,6 +103,8 @@ def _speaking_rate(analysis: Analysis, trial: Trial, extent: Interval) -> float 
         return withheld(reason) if repeats else Flagged(rate, reason)
     if (excluded_s := _excluded_s(analysis, extent)) > _COUGH_S:
         return Flagged(rate, Note("text_excluded", seconds=excluded_s))
+    if (unread := skipped_words(analysis, trial, text)) > max(_SLURRED_WORDS, _UNREAD_SHARE * words):
+        return Flagged(rate, Note("text_unread", count=unread, words=words))
     return Flagged(rate, Note("text_repeated")) if repeats else rate
 
 
@@ -199,7 +204,7 @@ def ddk_measures(analysis: Analysis, trial: Trial) -> Values:
     doubt = Note("few_syllables", count=count) if count < FEWEST_SYLLABLES else NO_NOTE
     depth_db = closure_depth_db(analysis, trial.syllables)
     shallow = Note("shallow_closures", depth_db=depth_db) if depth_db < CLEAR_CLOSURE_DB else NO_NOTE
-    miscounted = shallow or (NO_NOTE if annotated(analysis, "syllable") else _off_beat(np.diff(bursts_s)))
+    miscounted = shallow or (NO_NOTE if annotated(analysis, "syllable") else _miscounted(analysis, trial))
     doubt = doubt or miscounted
     return {
         "syllable_count": Flagged(count, miscounted),
@@ -210,7 +215,11 @@ def ddk_measures(analysis: Analysis, trial: Trial) -> Values:
     }
 
 
-def _off_beat(intervals_s: F64) -> Note:
+def _miscounted(analysis: Analysis, trial: Trial) -> Note:
+    # The flapped t of "buttercup" has hardly a closure, and what is left keeps a steady beat.
+    if trial.triplets and alternates(analysis, trial.syllables, cycle=2):
+        return Note("in_twos")
+    intervals_s = np.diff([syllable.start_s for syllable in trial.syllables])
     beats = intervals_s / np.median(intervals_s)
     share = float(np.mean((beats < _ONE_BEAT[0]) | (beats > _ONE_BEAT[1])))
     return Note("off_beat", share=share) if share > _OFF_BEAT_SHARE else NO_NOTE

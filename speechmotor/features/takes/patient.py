@@ -172,7 +172,7 @@ def _doubt_of_cuts(labels: dict[Interval, Intrusion | None]) -> Doubt | None:
     """Where talk runs into the task, no silence shows where one ends: the cut may be some syllables off."""
     touching = (pair for pair in pairwise(sorted(labels)) if pair[1].start_s - pair[0].end_s < TURN_GAP_S)
     sides = ({labels[span] for span in pair} for pair in touching)
-    return "no_pause" if any(None in both and both & {"speech", "noise"} for both in sides) else None
+    return "touching_talk" if any(None in both and both & {"speech", "noise"} for both in sides) else None
 
 
 def _in_speech(analysis: Analysis, encoder: VoiceEncoder | None, *, one_sentence: bool) -> Findings:

@@ -138,7 +138,7 @@ def _set_off(voices: Voices, gaps_s: F64) -> F64:
     Beyond the length of a turn the weight falls quickly, as the sound then tells enough.
     """
     seconds, syllables = voices.rows.T[:2]
-    median_s = float(np.median(gaps_s)) if len(gaps_s) > 2 else 0
+    median_s = float(np.median(gaps_s)) if len(gaps_s) > 1 else 0
     usual_s = max(_PAUSE_SYLLABLES * seconds.sum() / syllables.sum(), _PAUSE_SHARE * median_s)
     before_s = seconds.cumsum()[:-1]
     aside_s = np.minimum(before_s, seconds.sum() - before_s)

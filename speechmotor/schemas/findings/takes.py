@@ -26,7 +26,13 @@ Intrusion = Literal[
     "other",  # under a label of the user's own
 ]
 Doubt = Literal[
-    "two_voices", "maybe_two_voices", "only_tones", "mostly_speech", "other_vowel", "mixed_vowels", "no_pause"
+    "two_voices",
+    "maybe_two_voices",
+    "only_tones",
+    "mostly_speech",
+    "other_vowel",
+    "mixed_vowels",
+    "touching_talk",
 ]
 SPEAKER_DOUBTS = ("maybe_two_voices", "maybe_two_voices_at")  # the codes of their notes
 

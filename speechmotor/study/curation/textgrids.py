@@ -26,6 +26,7 @@ from speechmotor.schemas.annotations import (
 from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.errors import ChangedError, InputError, StoreError
 from speechmotor.schemas.features import FeatureSettings
+from speechmotor.schemas.findings.takes import Findings, LeftOut
 from speechmotor.schemas.labels import is_litter
 from speechmotor.schemas.recording import EXCLUDED, Annotations, Recording, is_exclusion, role_of
 from speechmotor.schemas.results.ingest import IngestResult, Outcome
@@ -146,14 +147,28 @@ def _identity(entry: Entry) -> str:
     return hashlib.sha256(repr((*entry.label.key, signal_of(entry))).encode()).hexdigest()[:16]
 
 
-def shown_tiers(session: SessionReader, entry: Entry, settings: FeatureSettings) -> tuple[Annotations, int]:
-    """The stored and the detected tiers, to correct, and the revision that they are of."""
+def shown_tiers(
+    session: SessionReader,
+    entry: Entry,
+    settings: FeatureSettings,
+    left_out: tuple[LeftOut, ...] | None = None,
+) -> tuple[Annotations, int]:
+    """The stored and the detected tiers, to correct, and the revision that they are of.
+
+    `left_out` is what measuring has found in the recording, which is then not searched again.
+    """
+    from speechmotor.features.analysis import Analysis
     from speechmotor.features.detection.segments import textgrid_tiers
     from speechmotor.features.takes import patient_analysis
 
     now = session.annotated(entry.label.key)
     try:
-        found = textgrid_tiers(patient_analysis(current(session, entry), settings))
+        recording = current(session, entry)
+        found = textgrid_tiers(
+            patient_analysis(recording, settings)
+            if left_out is None
+            else Analysis(recording, settings, Findings(left_out))
+        )
     except InputError:  # a stored tier does not fit, which is the more reason to correct it
         found = {}
     return _beside(now, found), now.revision

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks import examiners, splices
 from benchmarks.splices import analysed, at_level, share_left_out, spliced
+from speechmotor.features.measures import assess
 from speechmotor.features.takes.patient import find_task
 from speechmotor.features.takes.sounds import length_s, pieces, whole
 from speechmotor.schemas.findings.takes import Findings
@@ -74,7 +75,7 @@ def test_one_word_within_a_reading_is_left_out():
 @pytest.mark.parametrize("step", [1, -1])
 def test_words_that_touch_a_vowel_or_a_train_are_left_out_and_the_cut_is_doubted(task, step):
     found, shares = take(task, *[("examiner", said(EXAMINER)), task_of(task)][::step])
-    assert (found.doubt, shares[::step]) == ("no_pause", pytest.approx([1, 0], abs=0.15))
+    assert (found.doubt, shares[::step]) == ("touching_talk", pytest.approx([1, 0], abs=0.15))
 
 
 def test_a_reading_that_starts_before_the_examiner_has_paused_is_doubted_and_loses_nothing():
@@ -144,7 +145,7 @@ def test_real_talk_that_runs_into_real_pataka_costs_no_syllables_or_is_doubted(d
     for examiner in splices.speakers("timit", 0)[:5]:
         parts = ("examiner", splices.instruction(examiner, rng)), ("patient", examiners.train(3, rng))
         found, shares = take("pataka", *parts[::step])
-        assert found.doubt == "no_pause" or shares[::step] == pytest.approx([1, 0], abs=0.03)
+        assert found.doubt == "touching_talk" or shares[::step] == pytest.approx([1, 0], abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["ALS/008", "HC/099"])
@@ -166,3 +167,10 @@ def test_pieces_tile_a_phrase(longest_s):
     cut = pieces(analysis, span := whole(analysis), longest_s)
     assert [span.start_s, *(each.end_s for each in cut)] == [*(each.start_s for each in cut), span.end_s]
     assert all(longest_s / 4 - 0.02 < length_s(each) < longest_s + 0.04 for each in cut)
+
+
+def test_a_real_buttercup_whose_t_is_flapped_is_not_counted_as_two_syllables_and_ok(data):
+    words = splices.sound(data / "wave/marquette/sub003_oe.wav")[round(0.92 * 16000) : round(2.33 * 16000)]
+    signal, _ = spliced([("patient", at_level(np.tile(words, 4)))], np.random.default_rng(0))
+    count = next(m for m in assess(analysed(signal, "buttercup")).measures if m.measure == "syllable_count")
+    assert count.value == 36 or count.reason.code == "in_twos"
