@@ -1,13 +1,13 @@
 """What `measure` and `segments` say of real voices with simulated period doubling, tripling and creak.
 
-python -m benchmarks.accuracy.doubling [tuning] [vowels] [speech] [segments]
+python -m benchmarks.accuracy.doubling [tuning] [vowels] [speech] [sessions] [segments]
 
 The truth is the value of the same recording without it. By default the held-out speakers are reported.
 """
 
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
@@ -83,6 +83,7 @@ OF_VOWELS = {
     "one spell, amplitude 90%": Doubling(one_spell, swing=0.9),
     "one spell, period 10%": Doubling(one_spell, late=0.1),
 }
+THROUGHOUT = "amplitude 90%", "period 15%"
 OF_SPEECH = {
     "creak at the ends of phrases": Doubling(phrase_ends, swing=1.0),
     "spells, amplitude 60%": Doubling(spells, swing=0.6),
@@ -93,11 +94,14 @@ OF_SPEECH = {
 }
 
 
-def written(paths: list[Path], doubling: Doubling | None, seed: int) -> tuple[Path, pd.Series]:
+def written(
+    paths: list[Path], doubling: Doubling | None, seed: int, only: Container[int] | None = None
+) -> tuple[Path, pd.Series]:
     """A folder with a file for each place in `paths`, and the share of each that is changed."""
     folder, rng, shares = scratch_folder(), np.random.default_rng(seed), {}
     for place, path in enumerate(paths):
-        signal, shares[place] = doubling(read(path), rng) if doubling else (read(path), 0.0)
+        changes = doubling and (only is None or place in only)
+        signal, shares[place] = doubling(read(path), rng) if changes else (read(path), 0.0)
         soundfile.write(folder / f"{place}.wav", signal, ANALYSIS_RATE_HZ, "PCM_24")
     return folder, pd.Series(shares)
 
@@ -186,16 +190,75 @@ def laryngograph_table(half: int) -> Iterator[str]:
     yield f"| {len(paths)} sentences as recorded, against a laryngograph | " + " | ".join(cells) + " |"
 
 
+def sessions(half: int, corpora: tuple[str, ...] = ("pvqd", "minsk_als", "torgo", "timit")) -> pd.DataFrame:
+    """Up to three recordings of each speaker. `turn` counts them."""
+    takes = [
+        (path, corpus + speaker.name, task, turn, corpus)
+        for corpus in corpora
+        for speaker in speakers(corpus, half)
+        for turn, (task, path) in enumerate(sorted(speaker.files)[:SENTENCES])
+    ]
+    return pd.DataFrame(takes, columns=["path", "subject", "task", "turn", "corpus"])
+
+
+def with_manifest(takes: pd.DataFrame, changed: pd.Series, doubling: Doubling | None, seed: int) -> Path:
+    """A folder with the takes, of which some are changed, and their manifest.csv."""
+    folder, _ = written(list(takes["path"]), doubling, seed, set(np.flatnonzero(changed)))
+    names = [f"{place}.wav" for place in range(len(takes))]
+    takes[["subject", "task"]].assign(file=names, session=1).to_csv(folder / "manifest.csv", index=False)
+    return folder
+
+
+def session_pitches(
+    takes: pd.DataFrame, changed: pd.Series, doubling: Doubling | None, seed: int = 0
+) -> pd.DataFrame:
+    """`f0_median` of each take's first trial, where the takes are measured as sessions."""
+    with chdir(with_manifest(takes, changed, doubling, seed)):
+        rows = pd.DataFrame(answer("measure", "--manifest", "manifest.csv", "--jobs", 1, codes=(0, 1)))
+    rows = rows.query("measure == 'f0_median'").dropna(subset="file").drop_duplicates("file")
+    return rows.set_axis([int(Path(file).stem) for file in rows["file"]]).reindex(takes.index)
+
+
+def session_table(half: int) -> Iterator[str]:
+    """One recording of each speaker is doubled throughout, and the others are as recorded."""
+    for takes in (sessions(half, ("speechocean",)), sessions(half)):
+        truth = session_pitches(takes, takes["turn"] < 0, None)
+        named = [path.stem for path in takes["path"][truth["reason"].str.contains("same person's", na=False)]]
+        yield f"As recorded, {len(named)} of {len(takes)} are under their session's pitch: {', '.join(named)}"
+    known = (truth["verdict"] == "ok") & (truth["value"] > LOWEST_HZ)
+    what = takes["task"].where(takes["corpus"].isin(["pvqd", "minsk_als"]), "one sentence")
+    cells: dict[str, list[str]] = {}
+    reasons: list[str] = []  # of the wrong values
+    for number, name in enumerate(THROUGHOUT):
+        for turn in (0, 1):
+            rows = session_pitches(
+                takes, takes["turn"] == turn, OF_VOWELS[name], 1000 * half + 2 * number + turn
+            )
+            right = (rows["value"] / truth["value"] - 1).abs() <= TOLERANCES["f0_median"][1]
+            chosen = known & (takes["turn"] == turn) & ((what != "one sentence") | (turn == 0))
+            reasons += list(rows["reason"][chosen & ~right].dropna())
+            for task, own in what[chosen].groupby(what).groups.items():
+                cells.setdefault(f"{task} ({len(own)})", []).append(counted(right[own], rows["verdict"][own]))
+    own = [reason for reason in reasons if "same person's" in reason]
+    alone = sum(";" not in reason for reason in own)
+    yield f"Of {len(reasons)} wrong values, {len(own)} are doubted by the session, {alone} by it alone."
+    yield "\n| doubled | " + " | ".join(THROUGHOUT) + " |\n|---|---|---|"
+    yield from (f"| {task} | " + " | ".join(own) + " |" for task, own in cells.items())
+
+
 def segment_table(half: int) -> Iterator[str]:
     """A syllable's F0 is wrong if it is half an octave from the unchanged recording's at that time."""
     paths = sentences(half)[::2]
+    takes = pd.DataFrame(
+        {"path": paths, "subject": [f"S{n}" for n in range(len(paths))], "task": "monologue"}
+    )
     tracks = [track_pitch(read(path)).f0_hz for path in paths]
     yield "| syllables | `f0_median` | right, but doubted |\n|---|---|---|"
     names = "as recorded", "spells, amplitude 90%", "throughout, amplitude 90%"
     for number, name in enumerate(names):
-        with chdir(written(paths, OF_SPEECH.get(name), 100 * half + number)[0]):
-            files = [(f"{place}.wav", f"S{place}", "monologue") for place in range(len(paths))]
-            pd.DataFrame(files, columns=["file", "subject", "task"]).to_csv("manifest.csv", index=False)
+        with chdir(
+            with_manifest(takes, takes["task"] == "monologue", OF_SPEECH.get(name), 100 * half + number)
+        ):
             command("ingest", "audio", "--manifest", "manifest.csv", "--jobs", 1)
             command("segments", "--tier", "syllable", "--out", "rows.csv", "--jobs", 1)
             rows = pd.read_csv("rows.csv").dropna(subset="f0_median")
@@ -206,12 +269,17 @@ def segment_table(half: int) -> Iterator[str]:
         ]
         rows = rows.dropna(subset="true_hz")
         right = np.abs(np.log2(rows["f0_median"] / rows["true_hz"])) < 0.5
-        doubted = right & rows["reasons"].str.contains("doubl", na=False)
+        doubted = right & rows["reasons"].str.contains("doubl|leaps", na=False)
         yield f"| {name} | {counted(right, rows['f0_median_verdict'])} | {doubted.sum()} |"
 
 
 if __name__ == "__main__":
-    tables = {"vowels": vowel_table, "speech": speech_table, "segments": segment_table}
+    tables = {
+        "vowels": vowel_table,
+        "speech": speech_table,
+        "sessions": session_table,
+        "segments": segment_table,
+    }
     for table in [tables[name] for name in sys.argv if name in tables] or tables.values():
         for line in table(0 if "tuning" in sys.argv else 1):
             print(line, flush=True)

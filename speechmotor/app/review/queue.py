@@ -3,16 +3,19 @@
 import heapq
 import logging
 import threading
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from speechmotor.features.definitions import definition_of
+from speechmotor.features.measures.own_pitch import Usual, at_own_pitch, doubt_of_pitch, usual_pitches
 from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.errors import ChangedError, SpeechmotorError, StoreError
-from speechmotor.schemas.labels import RecordingKey, natural_order
+from speechmotor.schemas.labels import RecordingKey, SessionKey, natural_order
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.sessions import ProblemKind
 from speechmotor.store.folder import Store
-from speechmotor.study.extraction import Extracted, Request, extract
+from speechmotor.study.extraction import ASSESSMENT, Extracted, Request, extract
 from speechmotor.study.problems import problems_of
 from speechmotor.study.workers import Workers
 
@@ -35,6 +38,7 @@ class Queue:
     def __init__(self, store: Store, request: Request) -> None:
         self._store, self._request = store, request
         self._items: dict[RecordingKey, Item] = {}
+        self._usual: dict[SessionKey, Usual] = {}
         self._done, self._sessions = 0, -1
         self._placing = threading.Lock()  # so that an earlier look never overwrites a later one
         self.stopped = threading.Event()
@@ -47,12 +51,20 @@ class Queue:
             if self.stopped.is_set():
                 return
             try:
-                catalog = self._store.own_catalog(path)
-                for entry in catalog.recordings if catalog else ():
-                    self.measure(entry)
+                if catalog := self._store.own_catalog(path):
+                    self._fill_session(catalog.recordings)
             except SpeechmotorError as error:
                 logger.warning("%s", error)
             self._done += 1
+
+    def _fill_session(self, entries: Sequence[Entry]) -> None:
+        """Once the session's usual pitch is known, the recordings far under it are placed again."""
+        found = [done for done in map(self.measure, entries) if not (done.refusal or done.entry.is_excluded)]
+        takes = [(done.entry.label, done.assessment) for done in found]
+        self._usual |= usual_pitches(takes)
+        for done, judged in zip(found, at_own_pitch(takes), strict=True):
+            if doubt_of_pitch(judged):
+                self.measure(done.entry)
 
     def measure(self, entry: Entry) -> Extracted:
         """A recording's measures as they are now, which also settle its place.
@@ -70,6 +82,9 @@ class Queue:
                 if now is None:
                     raise StoreError(f"{key} has been removed from the study.")
                 if found and now == entry:
+                    if not found.refusal:
+                        (judged,) = at_own_pitch([(entry.label, found.assessment)], self._usual)
+                        found = replace(found, results={ASSESSMENT: judged})
                     self._place(found, is_reviewed=session.annotated(key).is_reviewed)
                     return found
             entry = now

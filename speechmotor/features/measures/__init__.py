@@ -18,6 +18,7 @@ from speechmotor.features.measures.octave import with_speech_octave, with_vowel_
 from speechmotor.features.measures.quality import echoed_tremor, faults, flaw_faults, mismatch, quality
 from speechmotor.features.measures.resonances import doubted_formants
 from speechmotor.features.measures.speech import connected_measures, ddk_measures
+from speechmotor.features.pitch import stated_range_hz
 from speechmotor.features.takes import other_vowels
 from speechmotor.features.verdicts import Conditions, Fault, Flagged, Values, judged, withheld
 from speechmotor.features.vowel import vowel_measures
@@ -41,7 +42,8 @@ def own_assessment(analysis: Analysis) -> Assessment:
     measures: list[Measure] = []
     for number, trial in enumerate(analysis.shared(trials), 1):
         measures += trial_measures(analysis, number, trial)
-    own = Assessment(tuple(measures), analysis.shared(quality) if recording.audio else None)
+    sound = analysis.shared(quality) if recording.audio else None
+    own = Assessment(tuple(measures), sound, pitch_range_hz=stated_range_hz(analysis))
     if analysis.settings.listens:
         from speechmotor.features.measures.listened import with_listening
 

@@ -25,7 +25,7 @@ _CREAK_SHARE = 0.25  # of the voiced frames of speech. With more left out, the r
 _BREAK_SHARE = 0.03  # of its modal frames. So many, an octave up, add a third to a usual SD
 _MISSED_SHARE = 0.1  # of the voice, outside a stated range. Less may be the errors that it mends
 
-_WEAK_FIRST_DB = -4.0  # of `h1_h2`: the lowest subharmonic is weaker than the fundamental over it
+WEAK_FIRST_DB = -4.0  # of `h1_h2`: the lowest subharmonic is weaker than the fundamental over it
 _NO_FIRST_DB = -25.0  # real vowels keep their fundamental within 16 dB of the whole
 # The signs of a second pulse that formants and the opening of the glottis seldom exceed, at a pitch and for
 # each octave above it. The lower the pitch, the likelier it is half of a usual one.
@@ -90,7 +90,7 @@ def maybe_doubled(analysis: Analysis, span: slice, *, undoubled: bool = False) -
     """Why most of these frames may be an octave low. `undoubled` says that some are an octave higher."""
     f0_hz = analysis.shared(pitch).f0_hz
     median_hz, (_, highest_hz) = median(f0_hz[span]), stated_range_hz(analysis) or (0, CEILING_HZ)
-    is_weak = median(analysis.shared(harmonics).h1_h2_db[span]) < _WEAK_FIRST_DB
+    is_weak = median(analysis.shared(harmonics).h1_h2_db[span]) < WEAK_FIRST_DB
     if 2 * median_hz < highest_hz and (
         median_hz < _LOWEST_MODAL_HZ
         or (

@@ -1,7 +1,7 @@
 """A voice that is period-doubled throughout, shown by the same person's other trials and recordings."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf, log2
 from statistics import median_high
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from speechmotor.features.measures.doubts import doubted
 from speechmotor.features.measures.octave import HIGHEST_HALVED_HZ, OF_CYCLES
-from speechmotor.schemas.labels import Kind, Label
+from speechmotor.schemas.labels import Kind, Label, SessionKey
 from speechmotor.schemas.names import asks_for_a_pitch, kind_of
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.results.measures import Assessment, Measure
@@ -19,7 +19,8 @@ _HELD_SEMITONES = 3.0  # more for speech under a held vowel, which many people r
 _STRONG_SEMITONES = 4.0  # more if the first harmonic is over the second, as a subharmonic hardly ever is
 
 # Of speech and of a held vowel: the pitch to expect, and the measured one that it comes from.
-_Usual = dict[bool, tuple[float, float]]
+Usual = dict[bool, tuple[float, float]]
+Take = tuple[Label, Assessment]
 
 
 class _Trial(NamedTuple):
@@ -30,19 +31,24 @@ class _Trial(NamedTuple):
     is_strong: bool  # its first harmonic
 
 
-def at_own_pitch(takes: Sequence[tuple[Label, Assessment]]) -> list[Assessment]:
+def at_own_pitch(takes: Sequence[Take], usual: Mapping[SessionKey, Usual] | None = None) -> list[Assessment]:
     """The recordings, with each trial in doubt that is about an octave under half of its session's."""
-    sessions = defaultdict(list)
-    for label, whole in takes:
-        sessions[label.visit] += (one for one in _with_parts(label.task, label.kind, whole) if one.is_sure)
-    usual = {visit: _usual_hz(sure) for visit, sure in sessions.items() if sure}
+    usual = usual_pitches(takes) if usual is None else usual
     return [
         _judged(label.task, label.kind, whole, usual[label.visit]) if label.visit in usual else whole
         for label, whole in takes
     ]
 
 
-def _usual_hz(sure: Sequence[_Trial]) -> _Usual:
+def usual_pitches(takes: Sequence[Take]) -> dict[SessionKey, Usual]:
+    """Of each session that has a pitch without doubt."""
+    sessions: dict[SessionKey, list[_Trial]] = defaultdict(list)
+    for label, whole in takes:
+        sessions[label.visit] += (one for one in _with_parts(label.task, label.kind, whole) if one.is_sure)
+    return {visit: _usual_hz(sure) for visit, sure in sessions.items() if sure}
+
+
+def _usual_hz(sure: Sequence[_Trial]) -> Usual:
     lowered = 2 ** (-_HELD_SEMITONES / 12)
     return {
         True: median_high((one.f0_hz, one.f0_hz) for one in sure),
@@ -50,7 +56,7 @@ def _usual_hz(sure: Sequence[_Trial]) -> _Usual:
     }
 
 
-def _judged(task: str, kind: Kind | None, found: Assessment, usual: _Usual) -> Assessment:
+def _judged(task: str, kind: Kind | None, found: Assessment, usual: Usual) -> Assessment:
     _, highest_hz = found.pitch_range_hz or (0, inf)
     reasons = {}
     for trial in _trials(task, kind, found):

@@ -85,6 +85,7 @@ class Assessment(Result, rows="measures"):
     parts: tuple["AssessedPart", ...] = ()  # its other vowels, or the tasks of a whole visit
     voice_sample: VoiceSample | None = None
     heard: tuple[Heard, ...] = ()  # of each trial, where the recognisers listened
+    pitch_range_hz: tuple[float, float] | None = None  # where one was stated
 
     def by_task(self, task: str) -> Iterator[tuple[str, "Assessment"]]:
         """Itself under its task's name, then each of its parts."""

@@ -17,6 +17,7 @@ from speechmotor.features.definitions import CONNECTED
 from speechmotor.features.detection.segments import textgrid_tiers
 from speechmotor.features.measures import assess
 from speechmotor.features.measures.contours import contours as frame_contours
+from speechmotor.features.measures.own_pitch import at_own_pitch
 from speechmotor.features.measures.visit import assess_visit, visit_tiers
 from speechmotor.features.takes import patient_analysis
 from speechmotor.features.takes.parts import tasks_of
@@ -209,13 +210,18 @@ def measure(
         worker_gb=worker_gb(settings),
     )
     done = {str(file.path): r for file, r in zip(found, results, strict=True) if not isinstance(r, str)}
-    assessments = {file: assessment for file, (_, assessment, _) in done.items()}
+    takes = [(entry.label, assessment) for entry, assessment, _ in done.values()]
+    # Files that nothing names as one session may be of several people.
+    judged = at_own_pitch(takes) if is_visit else [at_own_pitch([take])[0] for take in takes]
+    assessments = dict(zip(done, judged, strict=True))
     refusals = (*refused, *(result for result in results if isinstance(result, str)))
     measured = Measured(assessments, refusals, task or "")
     if is_visit:
         labels = {file: entry.label for file, (entry, _, _) in done.items()}
         sounds = {mark: one for _, _, own in done.values() for mark, one in own.items()}
-        reports = tuple(visit_reports([one[:2] for one in done.values()], sounds, comparison))
+        reports = tuple(
+            visit_reports([(done[file][0], own) for file, own in assessments.items()], sounds, comparison)
+        )
         measured = MeasuredVisits(assessments, refusals, task or "", labels, reports)
         if page and reports:
             from speechmotor.report.html.pages import write_visit

@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import inf
 
 from speechmotor.features.definitions import definition_of
+from speechmotor.features.measures.own_pitch import at_own_pitch
 from speechmotor.features.sets import group_of, is_corrected
 from speechmotor.modeling.comparison import slot_name
 from speechmotor.schemas.labels import SessionKey
@@ -85,8 +86,12 @@ def beside_reference(
 ) -> Prediction:
     """With a reference file's ranges in place of the model's own."""
     key = SessionKey(prediction.subject, prediction.session)
-    assessed = [(done.entry, done.assessment) for done in recordings if ASSESSMENT in done.results]
-    visit = summary_of(assessed, spellings_of([entry for entry, _ in assessed]))
+    assessed = [done for done in recordings if ASSESSMENT in done.results]
+    entries, takes = (
+        [done.entry for done in assessed],
+        [(done.entry.label, done.assessment) for done in assessed],
+    )
+    visit = summary_of([*zip(entries, at_own_pitch(takes), strict=True)], spellings_of(entries))
     own = {name: cells[key] for name, cells in scores.items() if key in cells}
     visit = comparison.applied(replace(visit, scores=own))
     measures = tuple(

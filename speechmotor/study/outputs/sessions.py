@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from speechmotor.features.definitions import definition_of
 from speechmotor.features.measures.doubts import in_one_room
+from speechmotor.features.measures.own_pitch import at_own_pitch
 from speechmotor.schemas.catalog import Catalog, Entry, by_person, in_time_order
 from speechmotor.schemas.features import FeatureSettings
 from speechmotor.schemas.labels import RecordingKey, SessionKey
@@ -52,7 +53,7 @@ def summarise_sessions(
     wanted = only.sessions([catalog for catalog in catalogs if session in (None, catalog.session)])
     entries = [entry for catalog in wanted for entry in catalog.recordings]
     settings = feature_settings(listen=listen, pitch_range=pitch_range)
-    assessed, spellings = _assess(store, workers, entries, settings), spellings_of(entries)
+    assessed, spellings = assess_sessions(store, workers, entries, settings), spellings_of(entries)
     _tell_joined_tasks({entry.label.task: spellings[entry.label.task] for entry in entries})
     twice = counted_once(entries, copies.within_stored_tasks(store, entries))
     for key in twice:  # still listed, with no values of its own
@@ -104,7 +105,7 @@ def definitions_for(visits: Sequence[SessionSummary]) -> dict[str, str]:
     return {each.name: each.definition for each in map(definition_of, names)}
 
 
-def _assess(
+def assess_sessions(
     store: Store, workers: Workers, entries: Sequence[Entry], settings: FeatureSettings
 ) -> dict[RecordingKey, Assessment | str]:
     """Each recording's assessment, or why it has none: one bad TextGrid must not hide a whole study."""
@@ -121,7 +122,12 @@ def _assess(
             )
     for parts in visits.values():
         assessed.update(zip(parts, in_one_room([*parts.values()]), strict=True))
-    return assessed
+    takes = [
+        (done.entry.label, own)
+        for done in found
+        if isinstance(own := assessed[done.entry.label.key], Assessment)
+    ]
+    return assessed | dict(zip((label.key for label, _ in takes), at_own_pitch(takes), strict=True))
 
 
 def _across_runs(

@@ -1,5 +1,7 @@
-"""One recording's part of the table of intervals. This runs in the workers."""
+"""One recording's part of the table of intervals. Most of this runs in the workers."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,6 +16,8 @@ from speechmotor.features.measures.intervals.marks import (
     to_points,
 )
 from speechmotor.features.measures.intervals.movement import LIP_APERTURE, track_names
+from speechmotor.features.measures.intervals.sound import doubt_under_own_pitch, may_be_halved
+from speechmotor.features.measures.own_pitch import doubt_of_pitch
 from speechmotor.schemas.annotations import signed
 from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.errors import InputError, StoreError
@@ -21,6 +25,7 @@ from speechmotor.schemas.features import FeatureSettings
 from speechmotor.schemas.names import standard_names
 from speechmotor.schemas.notes import Note
 from speechmotor.schemas.recording import Annotations, Recording, Tier
+from speechmotor.schemas.results.measures import Assessment
 from speechmotor.schemas.signals import FROM_JAW, Motion
 from speechmotor.store.folder import Store
 from speechmotor.store.session import SessionReader
@@ -51,6 +56,7 @@ class Part:
     textgrid: Annotations | None = None  # with the gestures' tier
     jaw_method: Note | None = None
     problem: str | None = None
+    may_be_halved: bool = False  # its pitch
 
 
 def parts_of(store: Store, wanted: Wanted, entries: list[Entry]) -> list[Part]:
@@ -102,7 +108,24 @@ def _part(session: SessionReader, entry: Entry, wanted: Wanted, aligned: Annotat
             problem = problem or str(error)
     measures = interval_measures(analysis, motion, intervals)
     jaw_method = motion.info.jaw_method if motion else None
-    return part(labels, intervals, measures, gestures, textgrid, jaw_method, problem)
+    is_low = bool(recording.audio) and may_be_halved(analysis)
+    return part(labels, intervals, measures, gestures, textgrid, jaw_method, problem, is_low)
+
+
+def doubt_halved(store: Store, workers: Workers, parts: Sequence[Part], entries: Sequence[Entry]) -> None:
+    """Give intervals the doubt that their recording has beside the other `entries` of its session."""
+    suspects = [part for part in parts if part.may_be_halved]
+    visits = {part.entry.label.visit for part in suspects}
+    sounds = Counter(entry.label.visit for entry in entries if entry.audio and entry.label.visit in visits)
+    if not (peers := [entry for entry in entries if entry.audio and sounds[entry.label.visit] > 1]):
+        return
+    from speechmotor.study.outputs.sessions import assess_sessions
+
+    assessed = assess_sessions(store, workers, peers, FeatureSettings())
+    for part in suspects:
+        found = assessed.get(part.entry.label.key)
+        if isinstance(found, Assessment) and (reason := doubt_of_pitch(found)):
+            doubt_under_own_pitch(part.measures, reason)
 
 
 def _gestures(

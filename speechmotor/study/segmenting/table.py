@@ -76,7 +76,7 @@ def segments(
     import pandas as pd
 
     from speechmotor.study.segmenting.corrections import GestureGrids
-    from speechmotor.study.segmenting.rows import Wanted, parts_of
+    from speechmotor.study.segmenting.rows import Wanted, doubt_halved, parts_of
 
     if textgrids and (share or not gesture):
         raise UsageError(
@@ -108,6 +108,7 @@ def segments(
         ),
         wanted,
     )
+    doubt_halved(study._store, study._workers, parts, study._entries(subject, session))
     tell_jaw_methods((part.entry.label.key, part.jaw_method) for part in parts)
 
     codes = Shared(study._store) if share else None

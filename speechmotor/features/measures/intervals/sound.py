@@ -7,12 +7,18 @@ from speechmotor.features.definitions import VOICED_SHARE
 from speechmotor.features.harmonic import harmonics
 from speechmotor.features.measures.contours import contours
 from speechmotor.features.measures.intervals.columns import Column, Gathered, Spans
-from speechmotor.features.measures.octave import HIGHEST_HALVED_HZ, leaps_up, maybe_doubled, outside_range
+from speechmotor.features.measures.octave import (
+    HIGHEST_HALVED_HZ,
+    WEAK_FIRST_DB,
+    leaps_up,
+    maybe_doubled,
+    outside_range,
+)
 from speechmotor.features.measures.own_pitch import UNDER_SEMITONES
 from speechmotor.features.measures.quality import faults, flaw_faults, quality
 from speechmotor.features.measures.resonances import between_harmonics
 from speechmotor.features.pitch import pitch
-from speechmotor.features.pitch.creak import modal_f0
+from speechmotor.features.pitch.creak import high_breaks, modal_f0
 from speechmotor.features.timebase import FRAME_STEP_S, median
 from speechmotor.features.verdicts import Conditions, Fault, judged
 from speechmotor.schemas.notes import Note
@@ -31,6 +37,7 @@ _JUDGED_AS = {
 _OF_VOICE = ("f0_median", "f1", "f2", "hnr")
 _OF_CYCLES = ("f0_median", "hnr")
 _CREAK_SHARE = 0.25  # of an interval's voiced frames. Fewer hardly move its median
+_LOW_SEMITONES = 4.0  # under the usual pitch. An accent that is period-doubled lands there without a leap
 
 
 def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
@@ -56,6 +63,9 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
     track = analysis.shared(pitch)
     modal_hz = modal_f0(track.f0_hz)
     creaky = whole.total(whole.take(track.voiced & np.isnan(modal_hz))) > _CREAK_SHARE * voiced_frames
+    is_weak = whole.median(whole.take(analysis.shared(harmonics).h1_h2_db)) < WEAK_FIRST_DB
+    creaky |= is_weak & (values["f0_median"] < median(modal_hz) * 2 ** (-_LOW_SEMITONES / 12))
+    broken = whole.total(whole.take(high_breaks(modal_hz))) > _CREAK_SHARE * voiced_frames
     frames, leap = slice(0, len(modal_hz)), leaps_up(analysis, 0, modal_hz)
     octave = outside_range(analysis, frames) or maybe_doubled(analysis, frames)
     conditions = Conditions(faults(analysis), flaws=analysis.shared(flaw_faults))
@@ -69,7 +79,7 @@ def sound_columns(analysis: Analysis, spans: Spans) -> dict[str, Column]:
             column.flag(voiced_share < VOICED_SHARE, Note("interval_partly_voiced"))
         if name in _OF_CYCLES:
             column.flag(creaky, Note("interval_creaky")).flag_all(Fault(octave) if octave else None)
-            column.flag_all(Fault(leap) if leap else None)
+            column.flag(broken, Note("interval_leaps")).flag_all(Fault(leap) if leap else None)
         if name in ("f1", "f2"):
             column.flag(
                 between_harmonics(values[name], values["f0_median"]), Note("interval_sparse_harmonics")
