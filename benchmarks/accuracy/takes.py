@@ -338,7 +338,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
     parser.add_argument("--listen-models", type=Path, help="as for `speechmotor measure`")
-    parser.add_argument("--seed", type=int, default=2028, help="of the splices")
+    parser.add_argument("--seed", type=int, default=3107, help="of the splices")
     parser.add_argument("--tuning", action="store_true", help="the speakers on whom thresholds were set")
     parser.add_argument("--verbose", action="store_true", help="list each miss")
     options = parser.parse_args()
