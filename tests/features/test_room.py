@@ -80,7 +80,7 @@ def test_slow_monotone_speech_is_no_room(f0_hz, intonation_semitones):
 
 @pytest.mark.parametrize(
     ("rt60_s", "direct_db", "expected"),
-    [(0.2, 25, set()), (0.6, 15, {"faint_echo"}), (0.2, 0, {"reverberation"}), (1.5, 8, {"reverberation"})],
+    [(0.2, 25, set()), (0.5, 16, {"faint_echo"}), (0.2, 0, {"reverberation"}), (1.5, 8, {"reverberation"})],
 )
 def test_echoes_count_by_their_strength_and_length(spoken, rt60_s, direct_db, expected):
     assert flaws_of(degrade.reverberant(spoken, RATE, rt60_s=rt60_s, direct_db=direct_db)).keys() == expected

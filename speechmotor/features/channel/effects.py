@@ -51,10 +51,11 @@ _NEGLIGIBLE_NOISE_DB = 7.0
 _SPEECH_CLIPPED_SHARE = 0.0075  # less touches only the loudest syllables, and moves no measure of speech
 _VOICED_NOISE_SHARE = 0.05  # a speaker's own weakest sounds make up to 0.03
 _GATE_DB = 6.0  # a steady noise is the same in both places, within about 2
-# Of echoes, over the direct sound. Booths give under -25. Each limit is where a third of the values go wrong:
-_FAINT_ECHO_DB = -21.5  # HNR, jitter and shimmer in speech, where the echo holds the pitch of a moment ago
-_SLIGHT_ECHO_DB = -19.5  # the same in a vowel, and the rest of voice quality
-_REVERBERANT_DB = -18.0  # pauses, syllables and the variation of pitch and level
+# Of echoes, over the direct sound; booths give under -26. At the first limit, HNR, jitter or shimmer is wrong
+# in a quarter of the recordings, and at the second the other measures follow. An echo holds the pitch of a
+# moment ago, so it harms speech much sooner than a held vowel, and hoarse speech as much as clear.
+_SPEECH_ECHO_DB = (-23.0, -18.5)
+_VOWEL_ECHO_DB = (-19.5, -16.0)
 _LIFT_DB = 5.0  # a room's background differs by up to 3
 _EVEN_PEAKS_DB = 6.0
 _VERY_EVEN_PEAKS_DB = 3.0  # one phrase in ten is this even, and half of those under automatic gain
@@ -136,10 +137,7 @@ EFFECTS: dict[Flaw, Effect] = {
         _named(*_QUALITY, *_TIMING, *_LEVEL, *_FORMANTS, *_HEARD, "pitch", "f0_range", "tremor", "stability")
         | _named("duration", "voice_onset_time", "ddk_interval_cv")
     ),
-    "slight_echo": Effect(
-        _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_FORMANTS, "voiced_percent")
-        | _named("syllable_interval_cv", "articulation_rate")
-    ),
+    "slight_echo": Effect(_named(*_QUALITY, *_AMPLITUDE_TREMOR, *_FORMANTS, "stability", "phonation_time")),
     "faint_echo": Effect(_named("perturbation", "hnr", "model_jitter", "model_shimmer", "voiced_percent")),
     "automatic_gain": Effect(
         _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_TIMING, *_LEVEL, "ddk_intensity_decay", "duration")
@@ -183,7 +181,8 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     is_machine = found.glide_percent < _MACHINE_GLIDE_PERCENT
     clipped_share = 0.0 if is_machine else found.clipped_share
     harmless_share = _SPEECH_CLIPPED_SHARE if found.is_connected else CLIPPED_SHARE
-    has_faint_echo = found.is_connected and _FAINT_ECHO_DB < found.echo_db <= _SLIGHT_ECHO_DB
+    slight_db, strong_db = _VOWEL_ECHO_DB if found.is_vowel else _SPEECH_ECHO_DB
+    has_echo = slight_db < found.echo_db <= strong_db
     # Under this range, every measure is in doubt already.
     is_noisy = AUDIBLE_SNR_DB - 0.5 <= found.snr_db < CLEAR_SNR_DB - 0.5
     may_be_noisy = found.least_snr_db < min(QUIET_SNR_DB, found.hnr_db + _NEGLIGIBLE_NOISE_DB)
@@ -211,9 +210,9 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         "hum": (found.hum_left_db > -QUIET_SNR_DB, found.hum_left_db),
         "hidden_clipping": (clipped_share > harmless_share, clipped_share),
         "flattening": (clipped_share > FLATTENED_SHARE, clipped_share),
-        "reverberation": (found.echo_db > _REVERBERANT_DB, found.echo_db),
-        "slight_echo": (_SLIGHT_ECHO_DB < found.echo_db <= _REVERBERANT_DB, found.echo_db),
-        "faint_echo": (has_faint_echo, found.echo_db),
+        "reverberation": (found.echo_db > strong_db, found.echo_db),
+        "slight_echo": (has_echo and found.is_vowel, found.echo_db),
+        "faint_echo": (has_echo and found.is_connected, found.echo_db),
         "automatic_gain": (is_levelled, found.lift_db),
         "unknown_gain": (is_even and isnan(found.lift_db), found.peak_spread_db),
         "spectral_holes": (bool(holes), max(holes, default=0.0)),

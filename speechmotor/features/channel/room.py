@@ -5,7 +5,7 @@ from math import log10, nan, sqrt
 import numpy as np
 
 from speechmotor.dsp.frames import frame_blocks, hann_window
-from speechmotor.dsp.spectra import fft_size, power_of, spectra
+from speechmotor.dsp.spectra import C64, fft_size, power_of, spectra
 from speechmotor.features.channel.spectrum import BIN_HZ, LongSpectra, around, bins
 from speechmotor.schemas.arrays import F32
 
@@ -20,14 +20,15 @@ _MOMENTS_APART = (4, 20)  # nearer ones may share a slow syllable, and a head ha
 _CHANCE = 3.0  # standard errors
 
 _RIPPLE_BAND_HZ = (500, 5000)  # steady harmonics rule under it, and noise above
-_RIPPLE_DELAYS_S = (0.02, 0.1)  # a held pitch marks shorter ones, and a frame holds no later ones
+# The first and last delay in seconds, and the dB with which the two signs agree in simulated rooms. A held
+# pitch marks shorter delays, and a frame holds no longer ones. The second range is for echoes that last.
+_RIPPLE_DELAYS = ((0.02, 0.1, -3.0), (0.035, 0.125, -1.0))
 _SOUNDING_DB = 25.0  # under the loudest frame: what has a room's echoes in it
 _LAGS = range(2, 9)  # frames that do not overlap, and lie within a second, in which a head hardly moves
 _ENVELOPE_BINS = 65  # 250 Hz
 _NOISE_SHARE = 0.03  # of the frames lie under the noise's level
 _OVER_NOISE = 10.0  # at this power over the noise, a bin has half its weight
 _FEWEST_PAIRS = 20  # about a second of sound
-_RIPPLE_TO_GAP_DB = -5.0  # with this, the two signs agree in simulated rooms
 
 
 def gap_echo_db(signal: F32) -> float:
@@ -73,29 +74,42 @@ def ripple_echo_db(long: LongSpectra, top_hz: float) -> float:
 
     Each echo ripples the spectrum, and so marks the cepstrum at its delay, with a phase that only the room
     sets. A voice, however hoarse or slow, gives new phases in every frame, but for the few delays that are
-    whole pitch periods. So the mean cosine of the difference in phase, over delays and pairs of frames,
+    whole pitch periods. So the agreement of the phases, over delays and over pairs of frames,
     grows with the echoes' energy. Noise has no ripple, so the parts of the spectrum that it covers count for
     less. This sign is the less exact, but it needs no gaps, so it works in a held vowel and after a gate.
     """
     sounding = long.under_db < _SOUNDING_DB
     low_hz, high_hz = _RIPPLE_BAND_HZ[0], min(_RIPPLE_BAND_HZ[1], top_hz)
-    pairs = sum(np.count_nonzero(sounding[lag:] & sounding[:-lag]) for lag in _LAGS)
-    if pairs < _FEWEST_PAIRS or high_hz < 2 * low_hz:
+    if _paired(sounding.astype(np.float32)) < _FEWEST_PAIRS or high_hz < 2 * low_hz:
         return nan
     ripple = np.log(long.power[:, bins(low_hz, high_hz)])
     level = around(ripple, _ENVELOPE_BINS)
     clear = 1 / (1 + _OVER_NOISE * np.exp(_floor(level) - level))
     weights = sounding * clear.mean(axis=1)
     size = fft_size(ripple.shape[1])
-    first, stop = (round(delay_s * size * BIN_HZ) for delay_s in _RIPPLE_DELAYS_S)
     # The window softens the band's edges, and keeps the rest.
     cepstra = spectra((ripple - level) * clear, hann_window(ripple.shape[1]) ** np.float32(0.3), size)
-    phases = cepstra[:, first:stop] * (weights[:, None] / (np.abs(cepstra[:, first:stop]) + np.float32(1e-9)))
-    agreement = float(sum(np.vdot(phases[:-lag], phases[lag:]).real for lag in _LAGS)) / (stop - first)
-    variance = sum(weights[lag:] ** 2 @ weights[:-lag] ** 2 for lag in _LAGS) / (2 * (stop - first))
-    if agreement <= _CHANCE * sqrt(variance):
+    found_db = nan
+    for first_s, last_s, offset_db in _RIPPLE_DELAYS:
+        marks = cepstra[:, round(first_s * size * BIN_HZ) : round(last_s * size * BIN_HZ)]
+        found_db = float(np.fmax(found_db, _agreement_db(marks, weights) + offset_db))
+    return found_db
+
+
+def _agreement_db(marks: C64, weights: F32) -> float:
+    """Of frames x delays. A strong mark counts for more than a weak one, but only up to a point."""
+    power = power_of(np.ascontiguousarray(marks))
+    phases = marks * (weights[:, None] / np.sqrt(power + np.median(power, axis=1, keepdims=True) + 1e-12))
+    sizes = power_of(phases).sum(axis=1)
+    agreement = float(sum(np.vdot(phases[:-lag], phases[lag:]).real for lag in _LAGS))
+    if agreement <= _CHANCE * sqrt(_paired(sizes) / (2 * marks.shape[1])):
         return nan
-    return 10 * log10(agreement / sum(weights[lag:] @ weights[:-lag] for lag in _LAGS)) + _RIPPLE_TO_GAP_DB
+    return 10 * log10(agreement / marks.shape[1] / _paired(weights))
+
+
+def _paired(values: F32) -> float:
+    """The sum of products over the pairs of frames."""
+    return float(sum(values[lag:] @ values[:-lag] for lag in _LAGS))
 
 
 def _floor(levels: F32) -> F32:
