@@ -36,9 +36,8 @@ from benchmarks.channel_grid import (
 )
 from benchmarks.scratch import answer, scratch_folder
 from speechmotor.dsp.resample import to_analysis_rate
-from speechmotor.features.analysis import Analysis
 from speechmotor.features.channel import EFFECTS
-from speechmotor.features.detection.levels import levels, smoothed_db, to_frames
+from speechmotor.features.channel.spectrum import bins, long_spectra
 from speechmotor.features.measures.quality import UNLISTED
 from speechmotor.ingest.audio import read_audio
 from speechmotor.schemas.notes import words
@@ -199,13 +198,33 @@ def memos(*, tunes: bool) -> None:
         print(f"| {name} | {count.total()} | {wrong} | {count[False, True]} | {count[True, False]} |")
 
 
-def fall_db(take: Take) -> float:
-    """How far the level falls in 80 ms at the quickest offsets: a sign of echoes that no check uses."""
-    level_db = smoothed_db(
-        levels(Analysis.of_signal(excerpt(take), RATE_HZ)).bands[:, 1:4].sum(axis=1), 0.015
+def ripple(take: Take) -> np.ndarray:
+    """The mean phase of the spectrum's fine ripple, for each delay from 20 to 100 ms."""
+    long = long_spectra(excerpt(take))
+    level = np.log(long.power[long.under_db < 25, bins(500, 5000)])
+    marks = np.fft.rfft(level * np.hanning(level.shape[1]))[:, 90:450]
+    phases = np.mean(marks / np.abs(marks), axis=0)
+    return phases / np.linalg.norm(phases)
+
+
+def real_echoes(found: Mapping[Take, Outcome]) -> None:
+    """A false alarm has a ripple of its own. A room's is also in the speaker's other recordings."""
+    print(
+        "\n| recordings | finding | files | same ripple in another file | median HNR |\n" + "|---" * 5 + "|"
     )
-    first, then = level_db[: -to_frames(0.08)], level_db[to_frames(0.08) :]
-    return float(np.percentile((first - then)[first > level_db.max() - 20], 95))
+    for corpus in ("timit", "torgo", "speechocean", "minsk_als"):
+        own = [take for take in found if take.corpus == corpus]
+        ripples, who = np.array([ripple(take) for take in own]), np.array([take.subject for take in own])
+        alike, is_other = (ripples @ ripples.conj().T).real, who[:, None] != who
+        best = np.where(is_other | np.eye(len(own), dtype=bool), -1, alike).max(axis=1)
+        # As alike as strangers' files are, by chance, for one file in twenty.
+        is_shared = best > np.percentile(alike[is_other], 100 * 0.95 ** (1 / (len(own) / len(set(who)) - 1)))
+        echoes = np.array([min(found[take].reasons & _ECHOES, default="none") for take in own])
+        hnr_db = np.array([found[take].values.get("hnr", np.nan) for take in own])
+        for echo in sorted(set(echoes)):
+            rows = echoes == echo
+            cells = rows.sum(), f"{is_shared[rows].mean():.0%}", f"{np.nanmedian(hnr_db[rows]):.1f}"
+            print(f"| {corpus} | {echo} | {' | '.join(map(str, cells))} |")
 
 
 def clean(*, tunes: bool) -> None:
@@ -215,14 +234,11 @@ def clean(*, tunes: bool) -> None:
     )
     print("|---" * 7 + "|")
     groups: dict[str, list[set[str]]] = {}
-    falls_db: dict[tuple[str, str], list[float]] = {}
-    for take, outcome in measured({take.path: take for take in takes() if take.tunes == tunes}).items():
-        if not outcome.reasons & _PLAINLY_FLAWED:
-            for group in (take.corpus, "~disordered" if take.is_disordered else "~healthy", "~~all"):
-                groups.setdefault(group, []).append(outcome.reasons - _OF_THE_SPEAKER)
-            if take.corpus in ("speechocean", "timit"):
-                echo = min(outcome.reasons & _ECHOES, default="no echo")
-                falls_db.setdefault((take.corpus, echo), []).append(fall_db(take))
+    found = measured({take.path: take for take in takes() if take.tunes == tunes})
+    found = {take: outcome for take, outcome in found.items() if not outcome.reasons & _PLAINLY_FLAWED}
+    for take, outcome in found.items():
+        for group in (take.corpus, "~disordered" if take.is_disordered else "~healthy", "~~all"):
+            groups.setdefault(group, []).append(outcome.reasons - _OF_THE_SPEAKER)
     for group, rows in sorted(groups.items()):
         spared = {*UNLISTED, *_FAINT_ECHOES}, set(), _FAINT_ECHOES, _ECHOES
         shares = [np.mean([flaws <= each for flaws in rows]) for each in spared]
@@ -231,11 +247,7 @@ def clean(*, tunes: bool) -> None:
         print(
             f"| {group.lstrip('~')} | {len(rows)} | {' | '.join(f'{one:.0%}' for one in shares)} | {listed} |"
         )
-    print()
-    for (corpus, echo), found in sorted(falls_db.items()):
-        print(
-            f"{corpus}, {echo}: {len(found)} files, whose level falls by {np.median(found):.0f} dB in 80 ms"
-        )
+    real_echoes(found)
 
 
 def main(given: list[str]) -> None:
