@@ -99,7 +99,8 @@ def ripple_echo_db(long: LongSpectra, top_hz: float) -> float:
 def _agreement_db(marks: C64, weights: F32) -> float:
     """Of frames x delays. A strong mark counts for more than a weak one, but only up to a point."""
     power = power_of(np.ascontiguousarray(marks))
-    phases = marks * (weights[:, None] / np.sqrt(power + np.median(power, axis=1, keepdims=True) + 1e-12))
+    usual = np.sort(power)[:, power.shape[1] // 2, None]  # np.median takes several times as long
+    phases = marks * (weights[:, None] / np.sqrt(power + usual + np.float32(1e-12)))
     sizes = power_of(phases).sum(axis=1)
     agreement = float(sum(np.vdot(phases[:-lag], phases[lag:]).real for lag in _LAGS))
     if agreement <= _CHANCE * sqrt(_paired(sizes) / (2 * marks.shape[1])):
