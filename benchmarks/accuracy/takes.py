@@ -11,7 +11,6 @@ import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -35,8 +34,6 @@ from benchmarks.splices import (
     trimmed,
 )
 from benchmarks.timing import data_folder
-from speechmotor.features.detection.activity import activity
-from speechmotor.features.detection.levels import levels
 from speechmotor.features.takes.sounds import length_s
 from speechmotor.features.takes.timbre import ONE_PERSON_SIMILARITY, speaker_embedding
 from speechmotor.features.takes.voice_encoder import read_voice_encoder
@@ -58,7 +55,6 @@ TOLERANCES = {
     "ddk_rate": lambda rate: 0.02 * rate,
     "ddk_interval_cv": lambda _: 2.0,
 }
-ONE_ROOM_DB = 6.0  # files whose backgrounds differ by more were not recorded as one reading is
 LOST_SHARE = 0.05  # of the patient's speech
 
 # The reasons that doubt whose task it is, or which.
@@ -202,16 +198,6 @@ def attempts(bench: Bench) -> None:
             bench.count("two attempts at a vowel: loses sound and stays ok", flagged and not found.doubt)
 
 
-@cache
-def in_one_room(speaker: Speaker) -> bool:
-    """Whether the speech stands as high over the background in all of a speaker's sentences."""
-    analyses = [analysed(splices.sound(path), task) for task, path in speaker.files if "vowel" not in task]
-    heights_db = [
-        each.shared(activity).speech_db - np.percentile(each.shared(levels).level_db, 10) for each in analyses
-    ]
-    return bool(np.ptp(heights_db) < ONE_ROOM_DB)
-
-
 def alone(bench: Bench) -> None:
     """A take is flagged where it is doubted, or loses over 5% of its speech to anything but another vowel."""
 
@@ -225,10 +211,6 @@ def alone(bench: Bench) -> None:
             bench.count(f"{name}: loses speech and stays ok", loses and not found.doubt)
             bench.count(f"{name}: withheld", found.doubt == DOUBTS[0])
         bench.count(f"{row}: flagged", flagged, wanted=False, about=(speaker.name, found))
-        if row == "spliced reading":
-            bench.count(
-                f"{row}, {'one' if in_one_room(speaker) else 'changing'} background: flagged", flagged
-            )
         if speaker.impaired:
             bench.count(f"{row}, dysarthric or hoarse: flagged", flagged)
         toned = any(span.label == "tone" for span in found.left_out)

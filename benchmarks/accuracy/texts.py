@@ -4,6 +4,7 @@ python -m benchmarks.accuracy.texts
 
 Each speaker's sentences are spliced into one reading, which `measure` is given with the text of them all.
 The search for skipped words was tuned on every other speaker, and the table is of the rest.
+In brackets are the readings that the count of syllables alone doubts.
 """
 
 from pathlib import Path
@@ -17,7 +18,7 @@ from benchmarks.splices import RATE_HZ, at_level, speakers, spliced, trimmed
 from benchmarks.timing import data_folder
 
 CASES = "all", "one sentence skipped", "a quarter skipped", "half skipped", "all, twice"
-DOUBTS = "syllables were heard|not to have been read"
+BY_COUNT, BY_ALIGNMENT = "syllables were heard", "not to have been read"
 
 
 def readings(corpus: str, folder: Path, rng: np.random.Generator) -> Path:
@@ -41,8 +42,12 @@ def readings(corpus: str, folder: Path, rng: np.random.Generator) -> Path:
 if __name__ == "__main__":
     print(f"| read | {' | '.join(CASES)} |\n{'|---' * (len(CASES) + 1)}|")
     for name in ("timit", "torgo", "speechocean"):
-        manifest = readings(name, scratch_folder(), np.random.default_rng(0))
+        manifest = readings(name, scratch_folder(), np.random.default_rng(1))
         rates = pd.DataFrame(answer("measure", "--manifest", manifest, "--jobs", 1))
         rates = rates[(rates.measure == "speaking_rate") & (rates.file.fillna("") != "")]
-        doubted = rates.reason.fillna("").str.contains(DOUBTS).groupby(rates.session).sum()
-        print(f"| {name}, {rates.subject.nunique()} people | {' | '.join(map(str, doubted))} |")
+        counted, aligned = (
+            rates.reason.fillna("").str.contains(doubt).groupby(rates.session).sum()
+            for doubt in (BY_COUNT, BY_ALIGNMENT)
+        )
+        cells = (f"{first + second} ({first})" for first, second in zip(counted, aligned, strict=True))
+        print(f"| {name}, {rates.subject.nunique()} people | {' | '.join(cells)} |")

@@ -49,7 +49,8 @@ _VOWEL_WEIGHTS = np.array([0.2, 1, 0.5, 0, 0], np.float32)  # of the bands
 # In natural logarithms of likelihood.
 _WORST_FRAME = 4.0  # a slurred sound or a click costs no more
 _PAUSE_IN_WORD = 6.0
-_SKIP = 15.0  # whole readings seldom gain this much by leaving words out
+# Whole readings seldom gain so much by leaving words out. A long text has more places for chance to do so.
+_LEAST_SKIP, _SKIP_BY_LOG_WORDS = 15.0, 4.2
 
 
 def skipped_words(analysis: Analysis, trial: Trial, text: str) -> int:
@@ -64,7 +65,8 @@ def skipped_words(analysis: Analysis, trial: Trial, text: str) -> int:
     firsts = np.cumsum([0, *map(len, states)])
     # Quick speech has more syllables than are heard, and halting speech more than are written.
     syllables = max(len(trial.syllables), "".join(words).count("V"))
-    return int(_align(*_costs(analysis, trial, syllables), np.concatenate(states), firsts, np.float32(_SKIP)))
+    skip = np.float32(max(_LEAST_SKIP, _SKIP_BY_LOG_WORDS * np.log(len(words))))
+    return int(_align(*_costs(analysis, trial, syllables), np.concatenate(states), firsts, skip))
 
 
 def _sounds_of(word: str) -> str:
