@@ -144,7 +144,7 @@ def vowel_table(half: int) -> Iterator[str]:
     plain = truth.loc["subharmonic_percent"].query("value < 5 and trials == 1").index
     yield f"\n| {len(paths)} vowels | `f0_median` | `f0_sd` | `subharmonic_percent` |\n" + "|---" * 4 + "|"
     for number, (name, doubling) in enumerate(OF_VOWELS.items()):
-        rows = measured(paths, "vowel", doubling, 100 * half + number)
+        rows = measured(paths, "vowel", doubling, 200 * half + number)
         shares = rows.loc["subharmonic_percent"].reindex(plain)
         right = (shares["value"] - 100 * shares["changed"]).abs() <= SUBHARMONIC_POINTS
         cells = [outcomes(rows, truth, measure) for measure in ("f0_median", "f0_sd")]
@@ -172,7 +172,7 @@ def speech_table(half: int) -> Iterator[str]:
     yield f"\n| {len(paths)} recordings | " + " | ".join(f"`{name}`" for name in TOLERANCES) + " |"
     yield "|---" * 4 + "|"
     for number, (name, doubling) in enumerate(OF_SPEECH.items()):
-        rows = measured(paths, "monologue", doubling, 100 * half + number)
+        rows = measured(paths, "monologue", doubling, 200 * half + number)
         yield f"| {name} | " + " | ".join(outcomes(rows, truth, measure) for measure in TOLERANCES) + " |"
     yield from laryngograph_table(half)
 
@@ -246,6 +246,15 @@ def session_table(half: int) -> Iterator[str]:
     yield from (f"| {task} | " + " | ".join(own) + " |" for task, own in cells.items())
 
 
+def with_another_take(takes: pd.DataFrame, half: int) -> pd.DataFrame:
+    """After them, one more recording of each speaker who has one, in the session of their first take."""
+    known = sessions(half, ("pvqd", "timit", "torgo"))
+    others = known[~known["path"].isin(takes["path"])].drop_duplicates("subject").set_index("subject")
+    beside = others.reindex(takes["path"].map(known.set_index("path")["subject"]))
+    beside = beside.assign(subject=takes["subject"].to_numpy()).dropna().drop_duplicates("path")
+    return pd.concat([takes, beside], ignore_index=True)
+
+
 def segment_table(half: int) -> Iterator[str]:
     """A syllable's F0 is wrong if it is half an octave from the unchanged recording's at that time."""
     paths = sentences(half)[::2]
@@ -254,13 +263,13 @@ def segment_table(half: int) -> Iterator[str]:
     )
     tracks = [track_pitch(read(path)).f0_hz for path in paths]
     yield "| syllables | `f0_median` | right, but doubted |\n|---|---|---|"
-    names = "as recorded", "spells, amplitude 90%", "throughout, amplitude 90%"
-    for number, name in enumerate(names):
-        with chdir(
-            with_manifest(takes, takes["task"] == "monologue", OF_SPEECH.get(name), 100 * half + number)
-        ):
+    deep = "throughout, amplitude 90%"
+    cases = [(name, name, takes) for name in ("as recorded", "spells, amplitude 90%", deep)]
+    for name, kind, own in [*cases, ("the same, in a session", deep, with_another_take(takes, half))]:
+        seed = 200 * half + [each for _, each, _ in cases].index(kind)
+        with chdir(with_manifest(own, own["task"] == "monologue", OF_SPEECH.get(kind), seed)):
             command("ingest", "audio", "--manifest", "manifest.csv", "--jobs", 1)
-            command("segments", "--tier", "syllable", "--out", "rows.csv", "--jobs", 1)
+            command("segments", "--tier", "syllable", "--task", "monologue", "--out", "rows.csv", "--jobs", 1)
             rows = pd.read_csv("rows.csv").dropna(subset="f0_median")
         frames = np.rint(rows[["start_s", "end_s"]].to_numpy() / FRAME_STEP_S).astype(int)
         rows["true_hz"] = [

@@ -37,6 +37,7 @@ def doubted(found):
     ("task", "own", "other_task", "other", "is_doubted"),
     [
         ("vowel_a", trials(110), "vowel_i", trials(220), True),
+        ("vowel_a", trials(200), "vowel_i", trials(410), True),
         ("vowel_a", trials(110), "vowel_i", trials(150), False),
         ("vowel_a", trials(130), "reading", trials(200), True),  # held 4.5 semitones over the speech
         ("reading", trials(110), "vowel_a", trials(165), False),  # 7 over it

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import inf, log2
+from math import log2
 from statistics import median_high
 from typing import NamedTuple
 
 from speechmotor.features.measures.doubts import doubted
-from speechmotor.features.measures.octave import HIGHEST_HALVED_HZ, OF_CYCLES
+from speechmotor.features.measures.octave import OF_CYCLES
 from speechmotor.schemas.labels import Kind, Label, SessionKey
 from speechmotor.schemas.names import asks_for_a_pitch, kind_of
 from speechmotor.schemas.notes import Note
+from speechmotor.schemas.recording import WIDEST_PITCH_RANGE_HZ
 from speechmotor.schemas.results.measures import Assessment, Measure
 
 UNDER_SEMITONES = 6.0  # from here on, twice the pitch is nearer to the person's own than the pitch is
@@ -57,12 +58,12 @@ def _usual_hz(sure: Sequence[_Trial]) -> Usual:
 
 
 def _judged(task: str, kind: Kind | None, found: Assessment, usual: Usual) -> Assessment:
-    _, highest_hz = found.pitch_range_hz or (0, inf)
+    _, highest_hz = found.pitch_range_hz or WIDEST_PITCH_RANGE_HZ
     reasons = {}
     for trial in _trials(task, kind, found):
         expected_hz, measured_hz = usual[trial.is_held]
         under = 12 * log2(expected_hz / trial.f0_hz) - _STRONG_SEMITONES * trial.is_strong
-        if under > UNDER_SEMITONES and trial.f0_hz < min(HIGHEST_HALVED_HZ, highest_hz / 2):
+        if under > UNDER_SEMITONES and 2 * trial.f0_hz < highest_hz:
             reasons[trial.number] = Note("under_own_pitch", hz=measured_hz)
     measures = (
         doubted(one, reasons[one.trial], withholds=False)
