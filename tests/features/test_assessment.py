@@ -104,6 +104,12 @@ def test_a_high_voice_keeps_an_f2_that_lies_among_its_upper_harmonics():
     assert found["f2"].value == pytest.approx(made.formants_hz[1], rel=0.05)
 
 
+@pytest.mark.parametrize(("f1_hz", "verdict"), [(440, "doubtful"), (560, "ok")])
+def test_an_f1_on_the_second_harmonic_of_a_high_voice_is_doubted(f1_hz, verdict):
+    made = vowel(Voice(f0_hz=220), ROOM, quality=(f1_hz, 1900, 2800))
+    assert measured(made.signal, "vowel")["f1"].verdict == verdict
+
+
 def test_an_f2_in_flat_noise_is_doubted(data):
     rows = speechmotor.measure(data / "corpora/minsk_als/HC/061_i.flac", task="vowel_i").to_frame()
     assert "no clear peak" in rows.set_index("measure").reason["f2"]

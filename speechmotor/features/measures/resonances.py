@@ -14,6 +14,8 @@ from speechmotor.schemas.recording import Interval
 
 _HIGHEST_F0_HZ = 260.0  # above it, the tract rings too briefly, and a harmonic passes for a resonance
 _FEWEST_HARMONICS = 5  # up to a formant. With more, the nearest one is within a tenth of it anyway
+# From this pitch on, the second harmonic draws F1 onto itself from over a tenth away.
+_DRAWING_F0_HZ, _ON_HARMONIC = 180.0, 0.15  # of the pitch, to each side of that harmonic
 # A pole broader than either only shapes the slope of the spectrum, or the noise that hides the formant.
 _BROADEST_HZ, _BROADEST_SHARE = 400.0, 0.5  # of its frequency
 _SAME_FORMANT = 0.15  # as a log ratio to the median
@@ -40,4 +42,6 @@ def doubted_formants(analysis: Analysis, span: Interval) -> Values:
 
 def between_harmonics(formant_hz: float | F64, f0_hz: float | F64) -> Mask:
     """Whether the harmonics lie too far apart to show a formant."""
-    return np.asarray((f0_hz > _HIGHEST_F0_HZ) & (formant_hz < _FEWEST_HARMONICS * f0_hz))
+    harmonic = formant_hz / f0_hz
+    is_drawn = (f0_hz > _DRAWING_F0_HZ) & (abs(harmonic - 2) < _ON_HARMONIC)
+    return np.asarray(is_drawn | ((f0_hz > _HIGHEST_F0_HZ) & (harmonic < _FEWEST_HARMONICS)))
