@@ -42,6 +42,6 @@ def doubted_formants(analysis: Analysis, span: Interval) -> Values:
 
 def between_harmonics(formant_hz: float | F64, f0_hz: float | F64) -> Mask:
     """Whether the harmonics lie too far apart to show a formant."""
-    harmonic = formant_hz / f0_hz
+    harmonic = np.divide(formant_hz, f0_hz)
     is_drawn = (f0_hz > _DRAWING_F0_HZ) & (abs(harmonic - 2) < _ON_HARMONIC)
     return np.asarray(is_drawn | ((f0_hz > _HIGHEST_F0_HZ) & (harmonic < _FEWEST_HARMONICS)))
