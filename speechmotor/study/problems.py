@@ -29,6 +29,8 @@ _KIND_BY_CODE: dict[str, ProblemKind] = {
     "hidden_clipping": "clipping",
     "reverberation": "room",
     "automatic_gain": "processing",
+    "limiter": "processing",
+    "spectral_gate": "processing",
     "noise_gate": "processing",
     "spectral_holes": "processing",
     "noise_reduction": "processing",

@@ -5,7 +5,9 @@ from math import nan
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from speechmotor.features.detection.levels import Levels, lasting, smoothed_db, to_frames, widened
+from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
+from speechmotor.features.detection.levels import STEP_S, Levels, lasting, smoothed_db, to_frames, widened
+from speechmotor.schemas.arrays import F32, Mask
 
 _LOUD_DB = 10.0  # frames this close to the speech level are vowels
 _FEWEST_S = 0.1
@@ -17,6 +19,10 @@ _FEWEST_VOWELS_S = 1.0  # a short phrase may hold only vowels that are alike
 _STEADY_HISS_DB = 3.5  # from its floor to its usual level
 _FAINT_HISS_DB = 40.0  # under the speech: that band's part of a pink noise 30 dB down
 _PAUSE_DB = 33.0  # a background further under the speech is still a pause, lifted or not
+_PEAK_DB, _GAP_DB = 8.0, 12.0  # under the speech level: the middle of a vowel, and what is surely none
+_EDITED_DB = 62.0  # an editor's silence, with the frames on its edge
+_PEAK_REACH_S = 0.075  # half of a quick syllable
+_FEWEST_PEAKS = 6
 
 
 def gate_db(sound: Levels, speech_db: float) -> float:
@@ -46,6 +52,37 @@ def lift_db(sound: Levels, speech_db: float) -> float:
     return float(
         np.median(np.percentile(bands_db[far], 25, axis=0) - np.percentile(bands_db[near], 3, axis=0))
     )
+
+
+def vowels_and_gaps(under_db: F32) -> tuple[Mask, Mask]:
+    """The frames well inside the loud and the weak stretches. All False if either is too short to judge."""
+    vowels = ~widened(under_db > _PEAK_DB, _ONSET_S)
+    gaps = ~(widened(under_db < _GAP_DB, _ONSET_S) | widened(under_db > _EDITED_DB, 3 * _ONSET_S))
+    is_enough = min(vowels.sum(), gaps.sum()) >= to_frames(_NEAR_S)
+    return vowels & is_enough, gaps & is_enough
+
+
+def dip_db(sound: Levels, speech_db: float) -> float:
+    """How far the noise during the vowels lies under that of the gaps, in the band where it does so most.
+
+    A voice only adds to a room's noise, so this is 0 or less unless the gain falls when the voice is loud.
+    """
+    vowels, gaps = vowels_and_gaps(speech_db - sound.level_db)
+    if not vowels.any():
+        return nan
+    bands_db = smoothed_db(sound.bands, 0.045)
+    return float(
+        np.max(np.percentile(bands_db[gaps], 10, axis=0) - np.percentile(bands_db[vowels], 3, axis=0))
+    )
+
+
+def ceiling_db(signal: F32, loud: Mask) -> float:
+    """How far the median syllable's highest sample lies under the highest of all. A limiter makes it 0."""
+    step, reach = round(STEP_S * ANALYSIS_RATE_HZ), to_frames(_PEAK_REACH_S)
+    peaks = np.maximum.reduceat(np.abs(signal), np.arange(0, len(signal), step))
+    highest = sliding_window_view(np.pad(peaks, reach), 2 * reach + 1).max(axis=1)
+    peaks = peaks[loud & (peaks == highest)]
+    return float(20 * np.log10(peaks.max() / np.median(peaks))) if len(peaks) >= _FEWEST_PEAKS else nan
 
 
 def peak_spread_db(sound: Levels, speech_db: float) -> float:

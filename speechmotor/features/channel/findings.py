@@ -1,4 +1,4 @@
-"""The numbers that show how a recording was made. `effects` says what they mean."""
+"""The numbers that show how a recording was made. `signs` says what they mean."""
 
 from dataclasses import dataclass
 from math import nan, sqrt
@@ -8,7 +8,7 @@ import numpy as np
 from speechmotor.dsp.frames import moving_average
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.analysis import Analysis
-from speechmotor.features.channel import envelope, floor, room, spectrum
+from speechmotor.features.channel import envelope, floor, room, spectrum, suppression
 from speechmotor.features.channel.clipping import hidden_clipped_share
 from speechmotor.features.channel.processing import frame_beat, holes, knee_db, short_spectra, subframe_beat
 from speechmotor.features.definitions import LOW_BIT_RATE, WIDEBAND_HZ
@@ -60,12 +60,20 @@ class Findings:
     f0_hz: float = nan
     glide_percent: float = nan  # of the pitch, in 60 ms
     lift_db: float = nan  # of the background in pauses, over that between syllables. NaN without a pause
+    dip_db: float = nan  # of the noise during the vowels, under that in the gaps
+    ceiling_db: float = nan  # of the highest sample, over the median syllable's highest
     gate_db: float = nan  # of the hiss under the vowels, over that in the pauses
     peak_spread_db: float = nan  # of the syllables' levels
     speech_hole_percent: float = nan  # of the spectrogram's bins; 2 in natural noise
     pause_hole_percent: float = nan
     low_hole_percent: float = nan
     slow_hole_percent: float = nan  # 0.2 in natural noise
+    mottle_db: float = nan  # how differently neighbouring cells of the spectrogram change
+    pause_mottle_db: float = nan  # the same, in the pauses; 1.6 in steady noise
+    weak_mottle_db: float = nan  # and in the weak parts of a vowel
+    covered_share: float = nan  # of the vowels' spectrum, by the noise of the pauses
+    rumble_db: float = nan  # the sound under the pitch during vowels, over the speech
+    rumble_rise_db: float = nan  # and over that in the gaps
     knee_db: float = nan  # how much more the spectrum flutters at one level than at others
     frame_beat: float = nan  # of the spectrum at a speech codec's 50 Hz; 1 by chance
     subframe_beat: float = nan  # of the level at 200 Hz
@@ -100,14 +108,14 @@ def findings(analysis: Analysis) -> Findings:
     frames = _fullest(loud)
     step, every = round(STEP_S * ANALYSIS_RATE_HZ), to_frames(FRAME_STEP_S)
     signal = analysis.signal[frames.start * step : frames.stop * step]
-    under_db = found.speech_db - sound.level_db[frames]
+    under_db, voiced = found.speech_db - sound.level_db[frames], sound.voiced[frames]
     f0_hz = analysis.shared(pitch).f0_hz[frames.start // every : frames.stop // every]
     loud_f0_hz = np.where(loud[frames][::every], f0_hz, np.float32(np.nan))
     usual_hz = median(loud_f0_hz)
     # A leap of an octave leaves the harmonics where they were, so it is no wander.
     folded_hz = loud_f0_hz / 2 ** np.round(np.log2(loud_f0_hz / usual_hz))
     slow_hz = moving_average(folded_hz.astype(np.float32), _WANDER_FRAMES)
-    quiet = (under_db > _QUIET_DB) & ~sound.voiced[frames]
+    quiet = (under_db > _QUIET_DB) & ~voiced
     # The harmonics of a clear voice switch bins on and off too, as they glide through them in speech.
     log_f0 = np.log(np.pad(np.nan_to_num(f0_hz, nan=1.0), 1, mode="edge"))
     level = (np.abs(log_f0[2:] - log_f0[:-2]) < _LEVEL_PITCH).repeat(every)[: len(quiet)]
@@ -132,7 +140,7 @@ def findings(analysis: Analysis) -> Findings:
         short_block_share=audio.info.short_block_share or 0.0,
         bandwidth_hz=bandwidth_hz,
         snr_db=snr_db,
-        voiced_noise_share=mean(sound.voiced[frames][under_db > snr_db - _NOISE_RANGE_DB]),
+        voiced_noise_share=mean(voiced[under_db > snr_db - _NOISE_RANGE_DB]),
         least_snr_db=floor.least_snr_db(signal, f0_hz, loud_f0_hz > 0) if hides_noise else nan,
         hnr_db=mean(model.hnr_db[loud[::every]]) if model else nan,
         hum_left_db=analysis.hum.left_db if analysis.hum else nan,
@@ -141,12 +149,15 @@ def findings(analysis: Analysis) -> Findings:
         f0_hz=usual_hz,
         glide_percent=100 * median(np.abs(loud_f0_hz[_GLIDE_FRAMES:] / loud_f0_hz[:-_GLIDE_FRAMES] - 1)),
         lift_db=envelope.lift_db(sound, found.speech_db),
+        dip_db=envelope.dip_db(sound, found.speech_db),
+        ceiling_db=envelope.ceiling_db(signal, loud[frames] & voiced) if is_connected else nan,
         gate_db=floor.vowel_gate_db(spectra) if is_vowel and is_wide and not hides_noise else gate_db,
         peak_spread_db=spread_db,
         # The beat of a very regular train of syllables has harmonics of its own, up to a codec's.
         frame_beat=nan if is_ddk else frame_beat(signal, top_hz, under_db < _CODED_DB),
         subframe_beat=subframe_beat(signal, f0_hz, under_db < _QUIET_DB) if is_wide and not is_ddk else nan,
         slow_hole_percent=spectrum.slow_hole_percent(spectra, top_hz),
+        covered_share=suppression.covered_share(short, under_db, voiced),
         # Such a train's bursts all cross the same levels, which looks like a knee.
         knee_db=nan if is_ddk else knee_db(short, f0_hz, under_db < _SOUNDING_DB, is_vowel=is_vowel),
         low_band_db=low_band_db,
@@ -155,6 +166,9 @@ def findings(analysis: Analysis) -> Findings:
         treble_ripple_db=spectrum.treble_ripple_db(spectra) if is_vowel and is_thin else nan,
         h1_h2_db=median(model.h1_h2_db[loud[::every]]) if model else nan,
         voiced_share=float(sound.voiced[loud].mean()),
+        **suppression.mottle(short, under_db, voiced, usual_hz, is_vowel=is_vowel)._asdict(),
+        # Every burst of a train of syllables blows on a close microphone.
+        **(suppression.rumble(signal, under_db, usual_hz, found.speech_db)._asdict() if is_connected else {}),
         **holes(short, top_hz, (level | is_vowel) & ~quiet, ~widened(~quiet, _LEAK_S))._asdict(),
     )
 

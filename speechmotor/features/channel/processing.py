@@ -13,7 +13,7 @@ from speechmotor.features.timebase import FRAME_STEP_S
 from speechmotor.schemas.arrays import F32, Mask
 
 _STEP = round(STEP_S * ANALYSIS_RATE_HZ)
-_HOLE_LENGTH, _HOLE_EVERY = 512, 4  # samples, and frames of `Levels`: 32 ms every 20 ms
+_HOLE_LENGTH, SHORT_EVERY = 512, 4  # samples, and frames of `Levels`: 32 ms every 20 ms
 _HOLE_DB = 20.0  # a bin of Gaussian noise changes by more than this in 2 frames of 101
 _HOLE_NEIGHBOURS = 31  # bins: 1 kHz
 _LOW_HOLES_HZ = (125, 2000)
@@ -49,16 +49,18 @@ class Holes(NamedTuple):
 
 
 def short_spectra(signal: F32, top_hz: float) -> F32:
-    """The power in frames x bins, in which `holes` and `knee_db` look."""
-    return _spectrogram(signal, _HOLE_LENGTH, _HOLE_EVERY * _STEP, slice(_bin(max(top_hz, _LOW_HOLES_HZ[1]))))
+    """The power in frames x bins, 32 ms long and one to every 20 ms."""
+    return _spectrogram(
+        signal, _HOLE_LENGTH, SHORT_EVERY * _STEP, slice(short_bin(max(top_hz, _LOW_HOLES_HZ[1])))
+    )
 
 
 def holes(power: F32, top_hz: float, speech: Mask, pauses: Mask) -> Holes:
     """Within the frames of `Levels` that hold speech at a level pitch, and those that hold none."""
-    low, upper = slice(*map(_bin, _LOW_HOLES_HZ)), slice(_bin(top_hz / 2), _bin(top_hz))
+    low, upper = slice(*map(short_bin, _LOW_HOLES_HZ)), slice(short_bin(top_hz / 2), short_bin(top_hz))
 
     def percent(band: slice, chosen: Mask) -> float:
-        first = np.flatnonzero(chosen[::_HOLE_EVERY][1:] & chosen[::_HOLE_EVERY][:-1])
+        first = np.flatnonzero(chosen[::SHORT_EVERY][1:] & chosen[::SHORT_EVERY][:-1])
         if len(first) * (band.stop - band.start) < _FEWEST_BINS:
             return nan
         change_db = decibels(power[first + 1, band] / power[first, band]).T
@@ -74,11 +76,11 @@ def knee_db(power: F32, f0_hz: F32, sounding: Mask, *, is_vowel: bool) -> float:
     Smooth noise suppression leaves no holes. It keeps what is over its threshold and turns down what is under
     it, and so magnifies every change at the threshold itself. No voice or room singles out one level.
     """
-    chosen = sounding[::_HOLE_EVERY]
-    f0_hz = f0_hz.repeat(to_frames(FRAME_STEP_S))[: len(sounding) : _HOLE_EVERY]
+    chosen = sounding[::SHORT_EVERY]
+    f0_hz = f0_hz.repeat(to_frames(FRAME_STEP_S))[: len(sounding) : SHORT_EVERY]
     glides = np.abs(np.log(f0_hz[_CELL_LAG:] / f0_hz[:-_CELL_LAG])) > _STILL_PITCH
     first = np.flatnonzero(chosen[_CELL_LAG:] & chosen[:-_CELL_LAG] & ~(glides & is_vowel))
-    starts = np.arange(_bin(_LOWEST_CELL_HZ), power.shape[1], _CELL_BINS)
+    starts = np.arange(short_bin(_LOWEST_CELL_HZ), power.shape[1], _CELL_BINS)
     halves = np.add.reduceat(power, starts, axis=1)[:, :-1]  # the last may be short
     cells_db = decibels(halves[:, 1:] + halves[:, :-1])
     before_db, after_db = cells_db[first], cells_db[first + _CELL_LAG]
@@ -137,7 +139,7 @@ def _beat(contour: F32, cycles: float, around: float) -> float:
     return float(beats[at] * np.log(2) / (np.median(beats[at - reach : at + reach + 1]) + 1e-20))
 
 
-def _bin(hz: float) -> int:
+def short_bin(hz: float) -> int:
     return round(hz * _HOLE_LENGTH / ANALYSIS_RATE_HZ)
 
 

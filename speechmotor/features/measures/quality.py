@@ -42,7 +42,7 @@ _SHALLOW_TREMOR_PERCENT = 6.0
 # What may be the speaker's own, or touches only a few measures, is no problem of the whole recording. Each
 # such measure gives the reason. The last four are named as noise and clipping.
 UNLISTED = (
-    *("weak_voicing", "aphonia", "unknown_noise", "unknown_gain"),
+    *("weak_voicing", "aphonia", "unknown_noise", "covering_noise", "unknown_gain"),
     *("slight_echo", "faint_echo", "codec_holes", "codec_noise", "unknown_blocks"),
     *("background", "babble", "babble_or_gain", "flattening"),
 )

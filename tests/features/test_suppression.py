@@ -1,0 +1,127 @@
+"""Smooth suppression, gates and automatic gain are found, and a speaker's manner is not taken for them."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.ndimage import maximum_filter1d, uniform_filter, uniform_filter1d
+from scipy.signal import istft, stft
+
+from speechmotor.dsp.resample import to_analysis_rate
+from speechmotor.features.analysis import Analysis
+from speechmotor.features.channel import findings, flaws, verdict_under
+from speechmotor.ingest.audio import read_audio
+from speechmotor.schemas.labels import Label
+from speechmotor.schemas.recording import Recording
+from speechmotor.schemas.signals import Audio
+from speechmotor.simulate import degradation as degrade
+from speechmotor.simulate.voice import Room, Voice, ddk, speech, vowel
+
+RATE = 16_000
+VOICE = Voice(f0_hz=112, jitter_percent=0.5, shimmer_percent=2, hnr_db=26, noise="breath")
+TEXT = "the patient takes a big deep breath and keeps talking about a packet of tickets"
+SOUNDS = {
+    "vowel": lambda: vowel(VOICE, duration_s=3, drift_semitones=0.6),
+    "reading": lambda: speech(VOICE, text=TEXT),
+    "ddk": lambda: ddk(VOICE),
+}
+OF_SUPPRESSION = {"noise_reduction", "spectral_gate"}
+
+
+def found_in(signal, kind="reading"):
+    return findings(Analysis(Recording(Label("s", kind, kind=kind), Audio(np.float32(signal), RATE))))
+
+
+def masked(signal, noise=None, least_gain=0.0):
+    """Keeps the bins that stand out from the noise, or from the whole signal, under a blurred mask."""
+    spectra, sample = (
+        stft(each, nperseg=1024, noverlap=768)[2] for each in (signal, signal if noise is None else noise)
+    )
+    logs = np.log(np.abs(sample) + 1e-12)
+    kept = np.log(np.abs(spectra) + 1e-12) > (logs.mean(axis=1) + 1.5 * logs.std(axis=1))[:, None]
+    gains = least_gain + (1 - least_gain) * uniform_filter(uniform_filter(kept * 1.0, (17, 3)), (17, 3))
+    return istft(spectra * gains, nperseg=1024, noverlap=768)[1]
+
+
+@pytest.fixture(scope="module")
+def spoken():
+    return SOUNDS["reading"]().signal
+
+
+@pytest.mark.parametrize("kind", SOUNDS)
+def test_a_smooth_mask_mottles_the_noise_of_every_task(kind):
+    noisy = degrade.padded(SOUNDS[kind]().signal, RATE, lead_s=0.7, trail_s=0.3, snr_db=25)
+    before, after = found_in(noisy, kind), found_in(masked(noisy, noisy[: RATE // 2]), kind)
+    assert not flaws(before).keys() & OF_SUPPRESSION
+    assert flaws(after).keys() & OF_SUPPRESSION
+    assert after.pause_mottle_db > 2 * before.pause_mottle_db
+
+
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(st.floats(-6, 0), st.floats(30, 45), st.integers(0, 99))
+def test_steady_noise_of_any_colour_has_the_mottle_of_chance(spoken, slope_db, snr_db, seed):
+    # A bin's level has an SD of 5.6 dB, and a cell holds about 22 independent ones. The difference of four
+    # cells has twice the SD of one, and the median of its size is 0.674 of that.
+    noisy = degrade.padded(spoken, RATE, snr_db=snr_db, slope_db=slope_db, seed=seed)
+    assert found_in(noisy).pause_mottle_db == pytest.approx(0.674 * 2 * 5.6 / 22**0.5, abs=0.25)
+
+
+@pytest.mark.parametrize("f0_hz", [110, 220, 280, 320, 450])
+@pytest.mark.parametrize("tremor_percent", [2, 6])
+def test_the_sliding_harmonics_of_a_tremor_are_no_mottle(f0_hz, tremor_percent):
+    voice = Voice(f0_hz=f0_hz, hnr_db=35, jitter_percent=0.3, frequency_tremor_percent=tremor_percent)
+    found = found_in(vowel(voice, Room(snr_db=50), duration_s=2).signal, "vowel")
+    assert "spectral_gate" not in flaws(found)
+    assert found.weak_mottle_db < 2.6
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("corpora/minsk_als/ALS/078_i.flac", "vowel"),
+        ("reading/ID02_pd_2_0_0_01.flac", "reading"),
+        ("ddk/ddk_example.wav", "ddk"),
+    ],
+)
+def test_a_mask_made_from_the_recording_itself_spoils_the_voice(data, name, kind):
+    signal = to_analysis_rate(read_audio(data / name))[: 12 * RATE]
+    assert not flaws(found_in(signal, kind)).keys() & OF_SUPPRESSION
+    present = flaws(found_in(masked(signal), kind))
+    assert "spectral_gate" in present
+    assert verdict_under(present, "f0_sd") == verdict_under(present, "ddk_intensity_decay") == "doubtful"
+
+
+def test_partial_suppression_raises_the_snr_and_leaves_the_voice_covered():
+    clear = vowel(Voice(f0_hz=200, hnr_db=40, noise="breath"), quality="u", drift_semitones=0.6).signal
+    noisy = degrade.padded(clear, RATE, snr_db=25, slope_db=0)
+    before, after = found_in(noisy, "vowel"), found_in(masked(noisy, noisy[:RATE], 0.2), "vowel")
+    assert after.snr_db > 30 > before.snr_db
+    assert "covering_noise" in flaws(after)
+    assert "covering_noise" not in flaws(found_in(degrade.padded(clear, RATE, snr_db=60), "vowel"))
+
+
+def test_rumble_shows_how_far_a_gate_closes(spoken):
+    noisy = degrade.padded(spoken, RATE, snr_db=22, slope_db=-6)
+    is_open = np.zeros(len(noisy), bool)
+    is_open[round(1.4 * RATE) : -round(1.4 * RATE)] = True
+    before, after = found_in(noisy), found_in(np.where(is_open, noisy, noisy / 20))
+    assert before.rumble_rise_db == pytest.approx(0, abs=2)
+    assert after.rumble_rise_db == pytest.approx(26, abs=2)
+    assert "noise_gate" in flaws(after)
+
+
+def test_noise_that_sinks_under_the_vowels_is_automatic_gain(data):
+    signal = to_analysis_rate(read_audio(data / "corpora/pvqd/audio/PT053_sentences.flac"))[: 8 * RATE]
+    noisy = degrade.noisy(signal, RATE, snr_db=40)
+    before, after = found_in(noisy), found_in(degrade.levelled(noisy, RATE))
+    assert before.dip_db < 0.6 < 3 < after.dip_db
+    assert "automatic_gain" in flaws(after)
+
+
+def test_syllables_that_peak_at_one_height_are_a_limiter(spoken):
+    quiet = degrade.padded(spoken, RATE, snr_db=60)
+    peaks = uniform_filter1d(maximum_filter1d(np.abs(quiet), 1201), 1201)
+    assert flaws(found_in(quiet)) == {}
+    present = flaws(found_in(quiet / np.maximum(peaks, 0.2 * peaks.max())))
+    assert "limiter" in present
+    assert verdict_under(present, "stress_sd") == "doubtful"
