@@ -197,6 +197,33 @@ def _noisered(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
     return _piped(f"{_SOX} noisered {profile} 0.2")(padded[rate_hz:], rate_hz, seed)[: len(signal)]
 
 
+def _noisereduce(**settings: object) -> Change:
+    """The Python package, which takes the noise from the recording itself."""
+
+    def change(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
+        from noisereduce import reduce_noise
+
+        return reduce_noise(signal, rate_hz, **settings)
+
+    return change
+
+
+def _noisereduce_by_sample(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
+    padded = degrade.padded(signal, rate_hz, lead_s=1, trail_s=0.2, snr_db=25, seed=seed)
+    reduced = _noisereduce(stationary=True, y_noise=padded[:rate_hz])(padded, rate_hz, seed)
+    return reduced[rate_hz:][: len(signal)]
+
+
+def _webrtc(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
+    """The suppressor of browsers' calls, at the second of its four levels."""
+    from webrtc_noise_gain import AudioProcessor
+
+    processor, size = AudioProcessor(0, 2), rate_hz // 100
+    frames = np.pad(np.int16(signal * 32767), (0, -len(signal) % size)).reshape(-1, size)
+    sound = b"".join(processor.Process10ms(frame.tobytes()).audio for frame in frames)
+    return np.frombuffer(sound, np.int16)[: len(signal)] / 32767
+
+
 def _piped(*commands: str) -> Change:
     def change(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
         data = signal.astype("<f4").tobytes()
@@ -259,6 +286,7 @@ FOREIGN: dict[str, Change] = {
     "sox compand": _in_noise(_piped(f"{_SOX} compand 0.02,0.3 -90,-65,-45,-22,0,-18 -3 -20 0.02"), 40),
     "sox GSM": _piped(f"sox -R {_RAW} -t gsm -r 8000 -", f"sox -R -t gsm -r 8000 - {_RAW}"),
     "ffmpeg afftdn": _in_noise(_piped(f"{_FFMPEG} afftdn=nr=20:nf=-40:tn=1 -"), 25),
+    "ffmpeg afftdn, default": _in_noise(_piped(f"{_FFMPEG} afftdn -"), 25),
     "ffmpeg afftdn, strong, no noise": _piped(f"{_FFMPEG} afftdn=nr=25:nf=-35 -"),
     "ffmpeg anlmdn": _in_noise(_piped(f"{_FFMPEG} anlmdn=s=0.05 -"), 25),
     "ffmpeg dynaudnorm": _in_noise(_piped(f"{_FFMPEG} dynaudnorm=f=50:g=5:m=20:p=0.5 -"), 40),
@@ -267,6 +295,13 @@ FOREIGN: dict[str, Change] = {
     "ffmpeg agate": _in_noise(_piped(f"{_FFMPEG} agate=threshold=0.02:ratio=6:release=80 -"), 25),
     "ffmpeg afwtdn": _in_noise(_piped(f"{_FFMPEG} afwtdn=sigma=0.004 -"), 25),
     "sox noisered": _noisered,
+    "noisereduce": _in_noise(_noisereduce(), 25),
+    "noisereduce, stationary": _in_noise(_noisereduce(stationary=True), 25),
+    "noisereduce, with a sample of the noise": _noisereduce_by_sample,
+    "noisereduce, by 80%": _in_noise(_noisereduce(prop_decrease=0.8), 25),
+    "noisereduce, stationary, by 80%": _in_noise(_noisereduce(stationary=True, prop_decrease=0.8), 25),
+    "WebRTC noise suppression": _in_noise(_webrtc, 25),
+    "ffmpeg loudnorm": _in_noise(_piped(f"{_FFMPEG} loudnorm -ar {RATE_HZ} -"), 40),
     "ffmpeg Speex": _coded("libspeex -b:a 16k -f ogg"),
 }
 

@@ -5,7 +5,8 @@ python -m benchmarks.accuracy.channel [grid] [foreign] [unseen] [findings] [room
 
 Real speech is degraded by simulation, saved, and given to `speechmotor measure` with its default settings.
 The tables are of the speakers on whom no threshold was chosen; `tuning` shows the others. `misses` adds the
-measures that are most often wrong and `ok`. All but `grid` and `clean` need sox and ffmpeg.
+measures that are most often wrong and `ok`. All but `grid` and `clean` need sox and ffmpeg,
+and `foreign` the dependency group `peers`.
 """
 
 import re
