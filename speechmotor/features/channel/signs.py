@@ -4,7 +4,7 @@ The limits were chosen on half of the speakers of `benchmarks/accuracy/channel.p
 hoarse speaker could give the same sign, the flaw says that the two cannot be told apart.
 """
 
-from math import isnan
+from math import isnan, nan
 
 from speechmotor.features.channel.effects import Flaw
 from speechmotor.features.channel.findings import LOW_BAND_DB, Findings
@@ -56,7 +56,7 @@ _PULSED_VOICE_HZ = 200.0  # no higher voice was taken for clicks
 _FRAME_BEAT = 7.0  # chance gives this once in a thousand recordings
 _SUBFRAME_BEAT = 8.0  # this once in three thousand
 _LINE_FRAME_BEAT = 3.5  # and this once in thirty, which will do where the band is a telephone's
-# No person is this steady. A synthetic voice's samples repeat, and so pile up, and it can beat at 50 Hz.
+# No person is this steady. A synthetic voice repeats itself, like an echo, and can pile up or beat at 50 Hz.
 _MACHINE_GLIDE_PERCENT = 0.02
 _LOST_H1_DB = -12.0  # under H2. A pressed voice stays above this
 _LOST_BAND_DB = -15.0  # and an /i/ with H2 on its first formant above this
@@ -88,7 +88,8 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     clipped_share = 0.0 if is_machine else found.clipped_share
     harmless_share = _SPEECH_CLIPPED_SHARE if found.is_connected else CLIPPED_SHARE
     slight_db, strong_db = _VOWEL_ECHO_DB if found.is_vowel else _SPEECH_ECHO_DB
-    has_echo = slight_db < found.echo_db <= strong_db
+    echo_db = nan if is_machine else found.echo_db
+    has_echo = slight_db < echo_db <= strong_db
     # Under this range, every measure is in doubt already.
     is_noisy = AUDIBLE_SNR_DB - 0.5 <= found.snr_db < CLEAR_SNR_DB - 0.5
     may_be_noisy = found.least_snr_db < min(QUIET_SNR_DB, found.hnr_db + _NEGLIGIBLE_NOISE_DB)
@@ -117,9 +118,9 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         "hum": (found.hum_left_db > -QUIET_SNR_DB, found.hum_left_db),
         "hidden_clipping": (clipped_share > harmless_share, clipped_share),
         "flattening": (clipped_share > FLATTENED_SHARE, clipped_share),
-        "reverberation": (found.echo_db > strong_db, found.echo_db),
-        "slight_echo": (has_echo and found.is_vowel, found.echo_db),
-        "faint_echo": (has_echo and found.is_connected, found.echo_db),
+        "reverberation": (echo_db > strong_db, echo_db),
+        "slight_echo": (has_echo and found.is_vowel, echo_db),
+        "faint_echo": (has_echo and found.is_connected, echo_db),
         **_of_gain(found),
         **_of_suppression(found, holes),
         "codec_holes": (has_codec_holes, found.speech_hole_percent),
