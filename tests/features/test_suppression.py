@@ -1,5 +1,7 @@
 """Smooth suppression, gates and automatic gain are found, and a speaker's manner is not taken for them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +12,7 @@ from scipy.signal import istft, stft
 from speechmotor.dsp.resample import to_analysis_rate
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.channel import findings, flaws, verdict_under
+from speechmotor.features.channel.suppression import early_swell
 from speechmotor.ingest.audio import read_audio
 from speechmotor.schemas.labels import Label
 from speechmotor.schemas.recording import Recording
@@ -98,6 +101,23 @@ def test_partial_suppression_raises_the_snr_and_leaves_the_voice_covered():
     assert after.snr_db > 30 > before.snr_db
     assert "covering_noise" in flaws(after)
     assert "covering_noise" not in flaws(found_in(degrade.padded(clear, RATE, snr_db=60), "vowel"))
+
+
+def test_noise_that_swells_before_each_click_was_masked():
+    rng = np.random.default_rng(0)
+    noisy = rng.normal(0, 0.001, 6 * RATE) * np.where(np.arange(6 * RATE) % 8000 > 6400, 40, 1)
+    # Before a natural onset the noise is level, so nearly all of the 12 x 13 onsets and bands vote no.
+    assert early_swell(np.float32(noisy), 7200) < -0.7 * (12 * 13) ** 0.5
+    assert early_swell(np.float32(masked(noisy, noisy[:6000], 0.2)), 7200) > 0.7 * (12 * 13) ** 0.5
+
+
+def test_partial_suppression_is_found_in_a_real_reading(data):
+    signal = to_analysis_rate(read_audio(data / "reading/ID00_hc_0_0_0_05.flac"))[: 15 * RATE]
+    noisy = degrade.noisy(signal, RATE, snr_db=25)
+    assert "noise_reduction" not in flaws(found_in(noisy))
+    found = found_in(masked(noisy, least_gain=0.2))
+    assert "noise_reduction" in flaws(found)
+    assert "noise_reduction" not in flaws(replace(found, early_swell=0.0))
 
 
 def test_rumble_shows_how_far_a_gate_closes(spoken):

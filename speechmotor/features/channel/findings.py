@@ -71,6 +71,7 @@ class Findings:
     mottle_db: float = nan  # how differently neighbouring cells of the spectrogram change
     pause_mottle_db: float = nan  # the same, in the pauses; 1.6 in steady noise
     weak_mottle_db: float = nan  # and in the weak parts of a vowel
+    early_swell: float = nan  # of the noise before onsets, in standard errors
     covered_share: float = nan  # of the vowels' spectrum, by the noise of the pauses
     rumble_db: float = nan  # the sound under the pitch during vowels, over the speech
     rumble_rise_db: float = nan  # and over that in the gaps
@@ -157,6 +158,8 @@ def findings(analysis: Analysis) -> Findings:
         frame_beat=nan if is_ddk else frame_beat(signal, top_hz, under_db < _CODED_DB),
         subframe_beat=subframe_beat(signal, f0_hz, under_db < _QUIET_DB) if is_wide and not is_ddk else nan,
         slow_hole_percent=spectrum.slow_hole_percent(spectra, top_hz),
+        # In a train of syllables, every vowel follows the noise of its own consonant.
+        early_swell=suppression.early_swell(signal, top_hz) if is_connected else nan,
         covered_share=suppression.covered_share(short, under_db, voiced),
         # Such a train's bursts all cross the same levels, which looks like a knee.
         knee_db=nan if is_ddk else knee_db(short, f0_hz, under_db < _SOUNDING_DB, is_vowel=is_vowel),

@@ -50,7 +50,7 @@ class Holes(NamedTuple):
 
 def short_spectra(signal: F32, top_hz: float) -> F32:
     """The power in frames x bins, 32 ms long and one to every 20 ms."""
-    return _spectrogram(
+    return spectrogram(
         signal, _HOLE_LENGTH, SHORT_EVERY * _STEP, slice(short_bin(max(top_hz, _LOW_HOLES_HZ[1])))
     )
 
@@ -106,7 +106,7 @@ def frame_beat(signal: F32, top_hz: float, loud: Mask) -> float:
     bands = round(top_hz * _FRAME_LENGTH / ANALYSIS_RATE_HZ) // 4 - 1  # of 4 bins, from 250 Hz
     if both.sum() < to_frames(_FEWEST_S) or bands < 2:
         return nan
-    power = _spectrogram(np.diff(signal, prepend=signal[:1]), _FRAME_LENGTH, _STEP, slice(4, 4 + 4 * bands))
+    power = spectrogram(np.diff(signal, prepend=signal[:1]), _FRAME_LENGTH, _STEP, slice(4, 4 + 4 * bands))
     level_db = decibels(power[:, ::4] + power[:, 1::4] + power[:, 2::4] + power[:, 3::4])
     change = np.log((level_db[2:] - level_db[:-2]).var(axis=1) + np.float32(0.1))
     return _beat((change - moving_average(change, 9)) * both, _CODEC_HZ * STEP_S, _AROUND_HZ * STEP_S)
@@ -143,7 +143,7 @@ def short_bin(hz: float) -> int:
     return round(hz * _HOLE_LENGTH / ANALYSIS_RATE_HZ)
 
 
-def _spectrogram(signal: F32, length: int, shift: int, band: slice) -> F32:
+def spectrogram(signal: F32, length: int, shift: int, band: slice) -> F32:
     blocks = frame_blocks(signal, length, shift, centred=True, padding="reflect")
     power = np.concatenate(
         [power_spectra(frames, hann_window(length), length)[:, band] for _, frames in blocks]

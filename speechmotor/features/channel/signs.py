@@ -47,6 +47,7 @@ _WEAK_MOTTLE_DB = 2.9  # a very unsteady voice gives up to 2.6
 _VOWEL_MOTTLE_DB = 3.4  # and 3 throughout
 _SPEECH_MOTTLE_DB = 6.0  # moving formants give up to 5.5 in a booth
 _DDK_MOTTLE_DB = 7.0  # and 6 in a quick pa-ta-ka
+_EARLY_SWELL = 5.0  # soft or leaky consonants give this in one phrase in 500, and one long reading in 50
 _VOWEL_KNEE_DB = 2.4  # nine vowels in ten have up to 1.3
 _KNEE_DB = 6.5  # moving formants cross the middle levels, which gives up to 6 in a booth
 # Of AAC's frames, coded as clicks. Onsets take up to 0.1, and the consonants of speech up to 0.4.
@@ -153,6 +154,7 @@ def _of_suppression(found: Findings, holes: list[float]) -> _Tests:
     traces = _over(
         (found.pause_mottle_db, _PAUSE_MOTTLE_DB),
         (found.weak_mottle_db, _WEAK_MOTTLE_DB),
+        (found.early_swell, _EARLY_SWELL),
         (found.knee_db, _VOWEL_KNEE_DB if found.is_vowel else _KNEE_DB),
         (found.slow_hole_percent, _SLOW_HOLE_PERCENT),
     )

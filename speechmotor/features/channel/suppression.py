@@ -1,16 +1,17 @@
-"""What a suppressor that works smoothly leaves behind: a mottled spectrogram, or more noise than it shows."""
+"""What a suppressor that works smoothly leaves behind: mottle, swells, and more noise than it shows."""
 
-from math import nan
+from math import nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
 import soxr
+from numpy.lib.stride_tricks import sliding_window_view
 
 from speechmotor.dsp.frames import frame_blocks, hann_window, moving_average
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.dsp.spectra import power_spectra
 from speechmotor.features.channel.envelope import vowels_and_gaps
-from speechmotor.features.channel.processing import SHORT_EVERY, short_bin
+from speechmotor.features.channel.processing import SHORT_EVERY, short_bin, spectrogram
 from speechmotor.features.detection.levels import STEP_S, decibels, to_frames, widened
 from speechmotor.schemas.arrays import F32, Mask
 
@@ -29,6 +30,16 @@ _VOWEL_DB = 12.0  # under the speech level
 _EDITED_DB = 65.0  # no room is this far under it
 _COVERED_DB = 6.0  # over the pauses, where noise is a quarter of a cell's power or more
 _FEWEST_PAUSE_FRAMES = 4
+
+_ONSET_LENGTH, _ONSET_SHIFT = 128, 48  # samples: 8 ms every 3 ms
+_ONSET_BINS = 4  # 500 Hz
+# From an onset, in those frames.
+_LONG_BEFORE, _JUST_BEFORE, _AFTER = (-28, -16), (-7, -1), (0, 10)
+_ONSETS_APART = 13  # 40 ms
+_ABRUPT_DB = 8.0  # within 10 ms
+_LOUD_ONSET_DB = 18.0  # over the noise before it
+_NEAR_FLOOR_DB = 12.0  # which is this close to the band's quietest
+_SWELL_DB = 2.0
 
 _RUMBLE_RATE_HZ = 1000
 _RUMBLE_LENGTH = 128  # samples. With a squared Hann window, H1 leaks nothing to half its frequency
@@ -93,6 +104,36 @@ def covered_share(power: F32, under_db: F32, voiced: Mask) -> float:
     return float(np.mean(strips_db[vowels] < np.percentile(strips_db[pauses], 35, axis=0) + _COVERED_DB))
 
 
+def early_swell(signal: F32, top_hz: float) -> float:
+    """By how many standard errors most abrupt onsets follow a swell of the noise. Under 0 in most speech.
+
+    A room cannot know that a sound is coming. A mask that is smoothed both ways in time opens before it.
+    """
+    width = _ONSET_BINS * ANALYSIS_RATE_HZ / _ONSET_LENGTH
+    band = slice(_ONSET_BINS, _ONSET_BINS * int(top_hz / width))
+    power = spectrogram(signal, _ONSET_LENGTH, _ONSET_SHIFT, band)
+    first, stop = -_LONG_BEFORE[0], len(power) - _AFTER[1]
+    if stop <= first or not power.size:
+        return nan
+    totals = np.zeros((len(power) + 1, power.shape[1] // _ONSET_BINS))
+    np.cumsum(sum(power[:, n::_ONSET_BINS] for n in range(_ONSET_BINS)), axis=0, dtype=float, out=totals[1:])
+
+    def level_db(start: int, end: int) -> F32:
+        total = totals[first + end : stop + end] - totals[first + start : stop + start]
+        return decibels((total / (end - start) + 1e-30).astype(np.float32))
+
+    step_db, before_db = level_db(0, 3) - level_db(-3, -1), level_db(*_LONG_BEFORE)
+    frames, bands = np.nonzero(
+        (step_db > _ABRUPT_DB)
+        & (level_db(*_AFTER) > before_db + _LOUD_ONSET_DB)
+        & (before_db < np.percentile(before_db[::4], 10, axis=0) + _NEAR_FLOOR_DB)
+    )
+    padded_db = np.pad(step_db, ((_ONSETS_APART, _ONSETS_APART), (0, 0)))
+    steepest_db = sliding_window_view(padded_db, 2 * _ONSETS_APART + 1, axis=0)[frames, bands].max(axis=1)
+    swells_db = (level_db(*_JUST_BEFORE) - before_db)[frames, bands][step_db[frames, bands] == steepest_db]
+    return float(np.sign(swells_db - _SWELL_DB).sum()) / sqrt(len(swells_db)) if len(swells_db) else nan
+
+
 class Rumble(NamedTuple):
     """Of the sound under half of the voice's pitch. NaN where speech has no gaps."""
 
@@ -126,4 +167,5 @@ def _pauses(under_db: F32, voiced: Mask) -> Mask:
 def _strips(spectra: F32, width_hz: float) -> F32:
     """The mean of each, but for the lowest. The last one may be short, and is left out."""
     width = short_bin(width_hz)
-    return np.add.reduceat(spectra, np.arange(width, spectra.shape[1], width), axis=1)[:, :-1] / width
+    totals: F32 = np.add.reduceat(spectra, np.arange(width, spectra.shape[1], width), axis=1)
+    return totals[:, :-1] / np.float32(width)
