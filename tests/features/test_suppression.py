@@ -130,6 +130,22 @@ def test_rumble_shows_how_far_a_gate_closes(spoken):
     assert "noise_gate" in flaws(after)
 
 
+@pytest.mark.parametrize(
+    ("room_s", "fade_s", "snr_db", "is_gate"),
+    [(0, 0.15, 30, True), (0, 0.002, 30, False), (0.3, 0.15, 30, False), (0, 0.15, 70, False)],
+    ids=["faded", "cut", "faded after the room was heard", "dying away in a studio"],
+)
+def test_a_sound_that_fades_into_digital_silence_was_gated(room_s, fade_s, snr_db, is_gate):
+    held = SOUNDS["vowel"]().signal[2000:-2000]
+    noisy = degrade.padded(held, RATE, lead_s=0, trail_s=room_s, snr_db=30)
+    fade = np.logspace(0, -5, round(fade_s * RATE))
+    noisy[-len(fade) :] *= fade
+    sound = np.pad(noisy, (0, RATE // 2))
+    if snr_db > 30:
+        sound = degrade.noisy(sound, RATE, snr_db=snr_db, slope_db=0)
+    assert ("noise_gate" in flaws(found_in(sound, "vowel"))) == is_gate
+
+
 def test_noise_that_sinks_under_the_vowels_is_automatic_gain(data):
     signal = to_analysis_rate(read_audio(data / "corpora/pvqd/audio/PT053_sentences.flac"))[: 8 * RATE]
     noisy = degrade.noisy(signal, RATE, snr_db=40)

@@ -5,6 +5,7 @@ from math import nan
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from speechmotor.dsp.frames import runs
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
 from speechmotor.features.detection.levels import STEP_S, Levels, lasting, smoothed_db, to_frames, widened
 from speechmotor.schemas.arrays import F32, Mask
@@ -23,6 +24,11 @@ _PEAK_DB, _GAP_DB = 8.0, 12.0  # under the speech level: the middle of a vowel, 
 _EDITED_DB = 62.0  # an editor's silence, with the frames on its edge
 _PEAK_REACH_S = 0.075  # half of a quick syllable
 _FEWEST_PEAKS = 6
+_END_DB = 20.0  # under the speech level, a sound has ended
+_QUIET_ROOM_DB = (50.0, 65.0)
+_SILENT_DB = 75.0  # not even a studio is so quiet
+_FADE_S = 0.02  # through the level of a quiet room. A cut takes half of this
+_REST_DB, _REST_S = 2, 0.05  # so long at one level is the room
 
 
 def gate_db(sound: Levels, speech_db: float) -> float:
@@ -74,6 +80,25 @@ def dip_db(sound: Levels, speech_db: float) -> float:
     return float(
         np.max(np.percentile(bands_db[gaps], 10, axis=0) - np.percentile(bands_db[vowels], 3, axis=0))
     )
+
+
+def faded_share(under_db: F32) -> float:
+    """Of the falls into digital silence, the share that glide there. NaN without any.
+
+    A sound dies away to the room's noise and rests on it, and an editor's cut drops from there at once.
+    A suppressor that removes everything but speech fades the sound out, through the room's level.
+    """
+    upper_db, lower_db = _QUIET_ROOM_DB
+    sounds, silences = np.flatnonzero(under_db < _END_DB), runs(lasting(under_db > _SILENT_DB, 0.03))[0]
+    after, first = np.unique(np.searchsorted(sounds, silences), return_index=True)
+    falls = [under_db[sounds[n - 1] : stop] for n, stop in zip(after, silences[first], strict=True) if n]
+    falls = [fall[fall < lower_db] for fall in falls]
+    fades = [
+        np.sum(fall > upper_db) >= to_frames(_FADE_S)
+        and np.unique(fall // _REST_DB, return_counts=True)[1].max() < to_frames(_REST_S)
+        for fall in falls
+    ]
+    return float(np.mean(fades)) if fades else nan
 
 
 def ceiling_db(signal: F32, loud: Mask) -> float:

@@ -62,6 +62,7 @@ class Findings:
     lift_db: float = nan  # of the background in pauses, over that between syllables. NaN without a pause
     dip_db: float = nan  # of the noise during the vowels, under that in the gaps
     ceiling_db: float = nan  # of the highest sample, over the median syllable's highest
+    faded_share: float = nan  # of the falls into digital silence
     gate_db: float = nan  # of the hiss under the vowels, over that in the pauses
     peak_spread_db: float = nan  # of the syllables' levels
     speech_hole_percent: float = nan  # of the spectrogram's bins; 2 in natural noise
@@ -152,6 +153,7 @@ def findings(analysis: Analysis) -> Findings:
         lift_db=envelope.lift_db(sound, found.speech_db),
         dip_db=envelope.dip_db(sound, found.speech_db),
         ceiling_db=envelope.ceiling_db(signal, loud[frames] & voiced) if is_connected else nan,
+        faded_share=envelope.faded_share(under_db),
         gate_db=floor.vowel_gate_db(spectra) if is_vowel and is_wide and not hides_noise else gate_db,
         peak_spread_db=spread_db,
         # The beat of a very regular train of syllables has harmonics of its own, up to a codec's.

@@ -30,6 +30,7 @@ _SPEECH_ECHO_DB = (-23.0, -18.5)
 _VOWEL_ECHO_DB = (-19.5, -16.0)
 _RUMBLE_RISE_DB = 18.0  # a voice's own sound under its pitch adds up to 15
 _STRONG_RUMBLE_DB = -36.0  # where it adds more, the room had none, and that sound is weaker than this
+_FADED_SHARE = 0.5  # an editor may fade a few of the cuts
 _COVERED_SHARE = 0.4  # from here on, CPPS is wrong in most recordings, and HNR or F2 slope in a third
 _LIFT_DB = 5.0  # a room's background differs by up to 3
 _DIP_DB = 1.5  # chance gives up to 0.6
@@ -96,7 +97,7 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     may_be_noisy = found.least_snr_db < min(QUIET_SNR_DB, found.hnr_db + _NEGLIGIBLE_NOISE_DB)
     is_covered = found.covered_share > _COVERED_SHARE and found.snr_db >= CLEAR_SNR_DB - 0.5
     rise_db = found.rumble_rise_db if found.rumble_db > _STRONG_RUMBLE_DB else 0.0
-    gates_db = _over((found.gate_db, _GATE_DB), (rise_db, _RUMBLE_RISE_DB))
+    gates = _over((found.gate_db, _GATE_DB), (rise_db, _RUMBLE_RISE_DB), (found.faded_share, _FADED_SHARE))
     is_even = found.is_connected and found.peak_spread_db < _VERY_EVEN_PEAKS_DB
     # Automatic gain lifts the speaker's own echoes and murmurs, which are voiced as other people's talk is.
     has_voices = is_noisy and found.voiced_noise_share > _VOICED_NOISE_SHARE
@@ -115,7 +116,7 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         "babble_or_gain": (has_voices and is_even, found.voiced_noise_share),
         "unknown_noise": (may_be_noisy, found.least_snr_db),
         "covering_noise": (is_covered, found.covered_share),
-        "noise_gate": (bool(gates_db), max(gates_db, default=0.0)),
+        "noise_gate": (bool(gates), max(gates, default=0.0)),
         "hum": (found.hum_left_db > -QUIET_SNR_DB, found.hum_left_db),
         "hidden_clipping": (clipped_share > harmless_share, clipped_share),
         "flattening": (clipped_share > FLATTENED_SHARE, clipped_share),
