@@ -224,6 +224,18 @@ def _webrtc(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
     return np.frombuffer(sound, np.int16)[: len(signal)] / 32767
 
 
+def _rnnoise(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
+    """A neural suppressor. It works at 48 kHz, and answers two frames late."""
+    from pyrnnoise import rnnoise
+
+    state, size = rnnoise.create(), rnnoise.FRAME_SIZE
+    samples = np.int16(soxr.resample(signal, rate_hz, rnnoise.SAMPLE_RATE) * 32767)
+    frames = np.pad(samples, (0, 3 * size - len(samples) % size)).reshape(-1, size)
+    sound = np.concatenate([rnnoise.process_mono_frame(state, frame)[0] for frame in frames][2:])
+    rnnoise.destroy(state)
+    return soxr.resample(sound / 32767, rnnoise.SAMPLE_RATE, rate_hz)[: len(signal)]
+
+
 def _piped(*commands: str) -> Change:
     def change(signal: np.ndarray, rate_hz: int, seed: int) -> np.ndarray:
         data = signal.astype("<f4").tobytes()
@@ -301,6 +313,7 @@ FOREIGN: dict[str, Change] = {
     "noisereduce, by 80%": _in_noise(_noisereduce(prop_decrease=0.8), 25),
     "noisereduce, stationary, by 80%": _in_noise(_noisereduce(stationary=True, prop_decrease=0.8), 25),
     "WebRTC noise suppression": _in_noise(_webrtc, 25),
+    "RNNoise": _in_noise(_rnnoise, 25),
     "ffmpeg loudnorm": _in_noise(_piped(f"{_FFMPEG} loudnorm -ar {RATE_HZ} -"), 40),
     "ffmpeg Speex": _coded("libspeex -b:a 16k -f ogg"),
 }
