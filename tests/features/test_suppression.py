@@ -91,7 +91,7 @@ def test_a_mask_made_from_the_recording_itself_spoils_the_voice(data, name, kind
     assert not flaws(found_in(signal, kind)).keys() & OF_SUPPRESSION
     present = flaws(found_in(masked(signal), kind))
     assert "spectral_gate" in present
-    assert verdict_under(present, "f0_sd") == verdict_under(present, "ddk_intensity_decay") == "doubtful"
+    assert verdict_under(present, "f0_sd") == verdict_under(present, "ddk_rate") == "doubtful"
 
 
 def test_partial_suppression_raises_the_snr_and_leaves_the_voice_covered():

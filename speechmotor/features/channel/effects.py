@@ -106,8 +106,9 @@ EFFECTS: dict[Flaw, Effect] = {
     "spectral_holes": Effect(_named(*_QUALITY, "tremor", "stability", *_FORMANTS, "precision")),
     "noise_reduction": Effect(
         _named(*_QUALITY, *_FORMANTS, *_TIMING, *_AMPLITUDE_TREMOR, *_LEVEL, "stability", "precision")
+        | _named("ddk_interval_cv", "ddk_intensity_decay", "voice_onset_time")
     ),
-    "spectral_gate": Effect(_named(*_NEARLY_ALL, "ddk_intensity_decay")),
+    "spectral_gate": Effect(_named(*_NEARLY_ALL, "ddk")),
     "codec_holes": Effect(_named("cepstrum", "gne", "avqi")),
     "codec_noise": Effect(_named(*_OF_CLICKS)),
     "unknown_blocks": Effect(_named(*_OF_CLICKS)),
