@@ -88,7 +88,8 @@ def excerpt(take: Take) -> np.ndarray:
 def written(take: Take, change: str, path: Path) -> Path:
     if change in (VOICE_MEMO, FFMPEG_MEMO):
         return write_voice_memo(take, path.with_suffix(".m4a"), by_ffmpeg=change == FFMPEG_MEMO)
-    seed = zlib.crc32(f"{change} {take.path.name}".encode())
+    # The held-out speakers meet rooms and noises on which no threshold was chosen.
+    seed = zlib.crc32(f"{change} {take.path.name}".encode(), 0 if take.tunes else 3)
     signal = (GRID | FOREIGN | UNSEEN)[change](excerpt(take), RATE_HZ, seed=seed)
     soundfile.write(path, signal / max(1, np.abs(signal).max() / 0.95), RATE_HZ, "PCM_16")
     return path
