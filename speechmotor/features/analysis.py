@@ -245,5 +245,7 @@ def _less_hum(audio: Audio | None) -> Cleaned:
     from speechmotor.features.channel import find_hum, without_hum  # which imports this module
 
     signal = to_analysis_rate(audio) if audio else np.zeros(0, np.float32)
+    if audio and len(signal) and is_silent(audio, extent_of(audio)):
+        return np.zeros_like(signal), None  # resampling turns a constant into a faint tone
     hum = find_hum(signal)
     return without_hum(signal, hum), hum
