@@ -37,6 +37,7 @@ _KIND_BY_CODE: dict[str, ProblemKind] = {
     "browser_processing": "processing",
     "speech_codec": "codec",
     "no_low_band": "bandwidth",
+    "telephone_band": "bandwidth",
 }
 _INTRUSIONS = {
     "tone": Note("intruding_tone"),

@@ -268,6 +268,11 @@ def test_silence_and_noise_give_nothing(signal, task):
     }
 
 
+def test_a_dead_microphones_offset_is_silence_at_any_rate():
+    analysis = Analysis.of_signal(np.full(88_200, 0.2), 44_100, Label("", "vowel", kind="vowel"))
+    assert assess(analysis).quality.unusable.code == "silent"
+
+
 def test_a_whisper_and_a_mostly_silent_file_are_measured():
     whisper = np.random.default_rng(0).standard_normal(32_000)
     for centre_hz in (750, 1300, 2600):
@@ -306,7 +311,7 @@ def test_a_trimmed_vowel_has_no_phonation_time_and_no_snr():
             {"cpps": "doubtful", "pause_percent": "ok"},
         ),
         (45, {"codec": "aac", "lossy": True, "bit_rate": 128_000, "short_block_share": 0.0}, {"cpps": "ok"}),
-        (45, {"bandwidth_hz": 3600}, {"cpps": "doubtful", "jitter_local": "ok"}),
+        (45, {"bandwidth_hz": 3600}, {"cpps": "doubtful", "jitter_local": "doubtful", "f0_median": "ok"}),
     ],
 )
 def test_each_measure_gets_its_own_verdict(snr_db, info, expected):

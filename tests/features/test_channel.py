@@ -1,13 +1,15 @@
 """What a room, a phone or a line did is found, and a slow, quiet or hoarse voice is not taken for it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import uniform_filter
-from scipy.signal import butter, istft, lfilter, sosfilt, stft
+from scipy.signal import butter, istft, lfilter, resample_poly, sosfilt, stft
 
 from speechmotor.dsp.resample import to_analysis_rate
 from speechmotor.features.analysis import Analysis
@@ -271,13 +273,24 @@ def test_a_clear_voices_tremor_is_no_suppression(f0_hz, tremor_percent):
     assert "noise_reduction" not in flaws(Findings(is_vowel=True, knee_db=found.knee_db))
 
 
-def test_a_gentle_line_is_found_although_h1_outlasts_it(data):
-    signal = real(data, "corpora/pvqd/audio/SJ5001_vowel.flac")
+@pytest.mark.parametrize(
+    "upsampled", [partial(soxr.resample, in_rate=1, out_rate=2), partial(resample_poly, up=2, down=1)]
+)
+@pytest.mark.parametrize(("name", "kind"), [("SJ5001_vowel", "vowel"), ("SJ2008_sentences", "reading")])
+def test_a_gentle_line_is_found_although_h1_outlasts_it(data, name, kind, upsampled):
+    signal = real(data, f"corpora/pvqd/audio/{name}.flac")
     line = sosfilt(butter(2, (300, 3400), "bandpass", fs=RATE, output="sos"), signal)
-    filtered, whole = (replace(found_in(each, "vowel"), bandwidth_hz=4000) for each in (line, signal))
-    assert filtered.low_band_db > -6
-    assert "no_low_band" in flaws(filtered)
-    assert "no_low_band" not in flaws(whole)
+    line = np.float32(upsampled(soxr.resample(line, 2, 1)))
+    assert found_in(line, kind).low_band_db > -12
+    assert verdict_under(flaws_of(line, kind), "h1_h2") == "doubtful"
+    assert "telephone_band" in flaws_of(line, kind)
+    assert not flaws_of(signal, kind).keys() & {"telephone_band", "no_low_band"}
+
+
+def test_a_high_voice_in_a_narrow_file_has_not_lost_its_low_band():
+    high = Findings(is_vowel=True, bandwidth_hz=3750, f0_hz=242, low_band_db=-39)
+    assert flaws(high).keys() == {"telephone_band"}
+    assert flaws(replace(high, f0_hz=120, bandwidth_hz=8000)).keys() == {"no_low_band"}
 
 
 def test_voiced_pauses_between_even_syllables_are_put_down_to_gain_first():

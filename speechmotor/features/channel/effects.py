@@ -35,6 +35,7 @@ Flaw = Literal[
     "unknown_blocks",
     "speech_codec",
     "no_low_band",
+    "telephone_band",
     "weak_voicing",
     "aphonia",
 ]
@@ -79,6 +80,10 @@ _OF_BACKGROUND = (
 _OF_BABBLE = (*_TIMING, *_LEVEL, "f0_sd", "f0_range", "stability", "tremor", "duration")
 _OF_CLICKS = ("hnr", "cepstrum", "gne", "avqi", *_SHIMMER)
 _OF_EVEN_GAIN = (*_LEVEL, *_SYLLABLES, "syllable_interval_cv", "voiced_percent", "cepstrum")
+_OF_LINE = (
+    *(*_QUALITY, *_AMPLITUDE_TREMOR, *_LEVEL, *_FORMANTS, *_SYLLABLES),
+    *("stability", "syllable_interval_cv", "voiced_percent", "f0_range"),
+)
 _NEARLY_ALL = (
     *(*_QUALITY, *_TIMING, *_LEVEL, *_FORMANTS, *_HEARD, "pitch", "f0_range", "tremor", "stability"),
     *("duration", "voice_onset_time", "ddk_interval_cv"),
@@ -113,11 +118,8 @@ EFFECTS: dict[Flaw, Effect] = {
     "codec_noise": Effect(_named(*_OF_CLICKS)),
     "unknown_blocks": Effect(_named(*_OF_CLICKS)),
     "speech_codec": Effect(_named(*_QUALITY, *_AMPLITUDE_TREMOR, *_FORMANTS, "precision")),
-    "no_low_band": Effect(
-        _named(*_QUALITY, *_AMPLITUDE_TREMOR, *_LEVEL, *_SYLLABLES, *_FORMANTS, *_HEARD)
-        | _named("pitch", "f0_range", "voiced_percent", "stability"),
-        _named("h1_h2"),
-    ),
+    "no_low_band": Effect(_named(*_OF_LINE, *_TIMING, *_HEARD, "pitch"), _named("h1_h2")),
+    "telephone_band": Effect(_named(*_OF_LINE)),
     "weak_voicing": Effect(_named(*_OF_VOICE)),
     "aphonia": Effect(_named(*_SYLLABLES, "syllable_interval_cv", "ddk_interval_cv"), _named(*_OF_VOICE)),
 }
@@ -135,7 +137,7 @@ def verdict_under(present: Iterable[Flaw], measure: str) -> Verdict:
 
     Examples
     --------
-    >>> verdict_under(["no_low_band"], "h1_h2"), verdict_under(["no_low_band"], "pause_count")
+    >>> verdict_under(["no_low_band"], "h1_h2"), verdict_under(["no_low_band"], "phonation_time")
     ('withheld', 'ok')
     """
     effects = [EFFECTS[flaw] for flaw in present]

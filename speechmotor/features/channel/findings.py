@@ -80,7 +80,7 @@ class Findings:
     frame_beat: float = nan  # of the spectrum at a speech codec's 50 Hz; 1 by chance
     subframe_beat: float = nan  # of the level at 200 Hz
     low_band_db: float = nan  # the voice's power under 230 Hz, over all
-    bass_db: float = nan  # the power from 30 to 70 Hz, over all
+    edge_db: float = nan  # the spectrum's fall from 3 kHz to over 4.5 kHz
     treble_db: float = nan  # the loudest sound over 4.5 kHz, against the vowels
     treble_ripple_db: float = nan  # of a vowel's spectrum there, where the low band is weak
     h1_h2_db: float = nan  # where that is low
@@ -166,7 +166,7 @@ def findings(analysis: Analysis) -> Findings:
         # Such a train's bursts all cross the same levels, which looks like a knee.
         knee_db=nan if is_ddk else knee_db(short, f0_hz, under_db < _SOUNDING_DB, is_vowel=is_vowel),
         low_band_db=low_band_db,
-        bass_db=spectrum.bass_db(spectra),
+        edge_db=spectrum.edge_db(spectra),
         treble_db=nan if is_vowel else spectrum.treble_db(spectra),
         treble_ripple_db=spectrum.treble_ripple_db(spectra) if is_vowel and is_thin else nan,
         h1_h2_db=median(model.h1_h2_db[loud[::every]]) if model else nan,

@@ -62,9 +62,11 @@ _LINE_FRAME_BEAT = 3.5  # and this once in thirty, which will do where the band 
 _MACHINE_GLIDE_PERCENT = 0.02
 _LOST_H1_DB = -12.0  # under H2. A pressed voice stays above this
 _LOST_BAND_DB = -15.0  # and an /i/ with H2 on its first formant above this
+_EMPTY_BAND_DB = -22.0  # a phone's own microphone leaves a low voice more than this
+_FULL_BAND_DB = -3.0  # and a line hardly ever leaves half of the power there
+_EDGE_DB = 38.0  # the dullest vowels fall by 36
 # A line with soft edges, or with hiss over it, has no edge to find. Its band shows in what the voice lacks.
 _NO_TREBLE_DB = -32.0  # 97 sentences in 100 have more
-_NO_BASS_DB = -55.0  # a room and a breath give more, but for the phones that cut it themselves
 _HISS_RIPPLE_DB = 1.0  # a vowel's formants give 2.5
 _LOW_H1_HZ = 225.0  # a higher voice has no sound under 230 Hz anyway
 _LINE_EDGE_HZ = 300.0  # and one above this loses none to a telephone
@@ -105,7 +107,9 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     onset_share = _SHORT_BLOCK_SHARE if found.is_vowel else _SPEECH_SHORT_BLOCK_SHARE
     has_codec_noise = found.short_block_share > onset_share
     has_codec_holes = not (holes or has_codec_noise) and found.speech_hole_percent > _CODEC_HOLE_PERCENT
-    is_narrow = found.bandwidth_hz < WIDEBAND_HZ
+    is_narrow = found.bandwidth_hz < WIDEBAND_HZ or found.edge_db > _EDGE_DB
+    may_be_line = is_narrow and found.low_band_db < _FULL_BAND_DB
+    lacks_low_band = _lacks_low_band(found, is_narrow=is_narrow)
     is_framed = not is_machine and (
         found.frame_beat > (_LINE_FRAME_BEAT if is_narrow else _FRAME_BEAT)
         or found.subframe_beat > _SUBFRAME_BEAT
@@ -129,7 +133,8 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         "codec_noise": (has_codec_noise, found.short_block_share),
         "unknown_blocks": (found.lacks_blocks and found.f0_hz < _PULSED_VOICE_HZ, found.f0_hz),
         "speech_codec": (is_framed, found.frame_beat),
-        "no_low_band": (_lacks_low_band(found, is_narrow=is_narrow), found.low_band_db),
+        "no_low_band": (lacks_low_band, found.low_band_db),
+        "telephone_band": (may_be_line and not lacks_low_band, found.edge_db),
         "weak_voicing": (_APHONIC_SHARE <= found.voiced_share < VOICED_SHARE, found.voiced_share),
         "aphonia": (found.voiced_share < _APHONIC_SHARE, found.voiced_share),
     }
@@ -175,12 +180,10 @@ def _lacks_low_band(found: Findings, *, is_narrow: bool) -> bool:
     """Many voices are weak under 230 Hz, so it takes a second sign of a line or a filter."""
     is_hiss = found.treble_ripple_db < _HISS_RIPPLE_DB and found.h1_h2_db < 0
     has_lost_h1 = found.h1_h2_db < _LOST_H1_DB and found.low_band_db < _LOST_BAND_DB
-    if is_narrow and found.bass_db < _NO_BASS_DB:
-        return True  # a strong H1 outlasts a soft edge, and the noise under it does not
+    is_empty = found.low_band_db < _EMPTY_BAND_DB
     return found.low_band_db < LOW_BAND_DB and (
-        is_narrow
-        or (found.f0_hz < _LINE_EDGE_HZ and found.treble_db < _NO_TREBLE_DB)
-        or (found.f0_hz < _LOW_H1_HZ and (is_hiss or has_lost_h1))
+        (found.f0_hz < _LINE_EDGE_HZ and found.treble_db < _NO_TREBLE_DB)
+        or (found.f0_hz < _LOW_H1_HZ and (is_narrow or is_empty or is_hiss or has_lost_h1))
     )
 
 

@@ -21,7 +21,7 @@ _FEWEST_FRAMES = 6
 
 _LOW_BAND_HZ = (45, 230)  # under a telephone's band
 _TREBLE_HZ = (4500, 7000)  # and over it
-_BASS_HZ = (30, 70)  # under any voice
+_LINE_TOP_HZ = (2500, 3300)  # the top of the band itself
 _TREBLE_BINS = 32  # 125 Hz
 _STEADY = 1.3  # the loudest frame of a steady hiss, over its quietest
 
@@ -63,9 +63,10 @@ def low_band_db(spectra: LongSpectra) -> float:
     return float(np.percentile(decibels(loud[:, bins(*_LOW_BAND_HZ)].sum(axis=1) / loud.sum(axis=1)), 90))
 
 
-def bass_db(spectra: LongSpectra) -> float:
-    """The power under any voice's pitch, over all. A high-pass filter shows here, however strong H1 is."""
-    return float(10 * np.log10(spectra.power[:, bins(*_BASS_HZ)].sum() / spectra.power.sum()))
+def edge_db(spectra: LongSpectra) -> float:
+    """The fall across a telephone's upper edge. It shows where a poor resampler has left no emptiness."""
+    inside, above = (spectra.power[:, bins(*band)].mean() for band in (_LINE_TOP_HZ, _TREBLE_HZ))
+    return float(10 * np.log10(inside / above))
 
 
 def treble_db(spectra: LongSpectra) -> float:

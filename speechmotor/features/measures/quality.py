@@ -56,7 +56,8 @@ def quality(analysis: Analysis) -> Quality:
     notes = {} if why_unusable else analysis.shared(flaw_notes)
     problems = [fault.reason for need, fault in unmet.items() if need != "audible"]  # "quiet" gives the SNR
     if not why_unusable:
-        problems += [note for flaw, note in notes.items() if flaw not in UNLISTED]
+        named = (*UNLISTED, "telephone_band") if "wideband" in unmet else UNLISTED  # by where it stops
+        problems += [note for flaw, note in notes.items() if flaw not in named]
         problems += filter(None, (mismatch(analysis, trial) for trial in analysis.shared(trials)))
     return Quality(
         seconds=whole.seconds if (whole := analysis.splice.whole.audio) else 0.0,
