@@ -20,6 +20,7 @@ from speechmotor.schemas.results.reference import (
     Reference,
     ReferenceRange,
     Term,
+    position_of,
 )
 from speechmotor.schemas.scores import covariate_of
 from speechmotor.stats.design import left_out
@@ -156,11 +157,10 @@ def place(
         return placement
     scaled = (value + found.shift) / found.scale
     normal = _transformed(np.array(scaled if found.exponent == 1 else max(scaled, ROUNDING)), found.exponent)
-    is_below, is_above = low is not None and value < low, high is not None and value > high
     return replace(
         placement,
         percentile=100 * float(stdtr(df, (normal - mean) / sd)),
-        position="below" if is_below else "above" if is_above else "within",
+        position=position_of(value, low, high),
     )
 
 

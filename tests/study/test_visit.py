@@ -239,7 +239,12 @@ def test_predict_and_report_show_the_controls_alone(controls, tmp_path):
     for reference, among, top_hz in ((None, "controls", 225), (folder / "reference.json", "reference", 140)):
         (made,) = study.predict(tmp_path / "m.h5", subject="qux30", reference=reference).predictions
         (pitch,) = (one for one in made.measures if one.measure == "f0_median")
-        assert pitch.among == among and pitch.cohort_high < top_hz < pitch.value
+        assert pitch.among == among and pitch.cohort_high < top_hz < pitch.value and pitch.position == "above"
+    noisy = vowel(Voice(f0_hz=120, hnr_db=25), Room(snr_db=17), duration_s=1.2)
+    write(tmp_path / "noisy.wav", noisy)
+    (made,) = study.predict(tmp_path / "m.h5", tmp_path / "noisy.wav", task="vowel_a").predictions
+    (hnr,) = (one for one in made.measures if one.measure == "hnr")
+    assert hnr.value < hnr.cohort_low and hnr.position is None  # the room, and not the voice
     page = study.report(tmp_path / "p.html", subject="qux30", reference=folder / "reference.json")
     assert "Healthy controls" in page.read_text("utf-8") and ">above<" in page.read_text("utf-8")
 

@@ -7,7 +7,6 @@ from speechmotor.report.numbers import bounds, number
 from speechmotor.report.terminal.layout import Footnotes, print_list, print_table
 from speechmotor.report.terminal.notices import details, folded
 from speechmotor.schemas.results.evaluation import (
-    CohortPercentile,
     Evaluation,
     Experiment,
     Prediction,
@@ -208,7 +207,7 @@ def print_predictions(predictions: Sequence[Prediction], refused: Sequence[str] 
                         m.cohort_low,
                         m.cohort_median,
                         m.cohort_high,
-                        _side(m),
+                        m.position or "",
                     ]
                     for m in prediction.measures
                 ),
@@ -217,18 +216,12 @@ def print_predictions(predictions: Sequence[Prediction], refused: Sequence[str] 
 
 def _print_outliers(prediction: Prediction) -> None:
     if measures := prediction.measures:
-        outside = [f"{m.task}/{m.measure} {_side(m)}" for m in measures if _side(m) not in ("", "within")]
+        outside = [f"{m.task}/{m.measure} {m.position}" for m in measures if m.position in ("below", "above")]
         named = f": {', '.join(outside[:_MOST_NAMED])}{', ...' * (len(outside) > _MOST_NAMED)}"
         print(
             f"\n{prediction.subject}/{prediction.session} beside {_AMONG[measures[0].among]}:\n"
             f"  {len(outside)} of {len(measures)} measures stand out{named * bool(outside)} (see --details)."
         )
-
-
-def _side(one: CohortPercentile) -> str:
-    if one.position or one.among == "reference":
-        return one.position or ""
-    return "low" if one.value < one.cohort_low else "high" if one.value > one.cohort_high else ""
 
 
 def _print_changes(changes: Sequence[UnderChange]) -> None:

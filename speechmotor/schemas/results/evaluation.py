@@ -236,7 +236,7 @@ class CohortPercentile:
     cohort_median: float
     cohort_high: float  # 95th percentile
     among: Among = "cohort"
-    position: Position | None = None  # only in a reference, and of a value that is not doubtful
+    position: Position | None = None  # of a value that is not doubtful
 
 
 @dataclass(frozen=True)

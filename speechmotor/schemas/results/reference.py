@@ -66,3 +66,9 @@ class Reference(Result, rows="ranges"):
     versions: dict[str, int] = field(default_factory=dict)  # of the groups of measures, when it was made
     device: str | None = None  # where all the controls were recorded on one
     format: int = 1
+
+
+def position_of(value: float, low: float | None, high: float | None) -> Position:
+    if low is not None and value < low:
+        return "below"
+    return "above" if high is not None and value > high else "within"

@@ -5,17 +5,20 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
+from typing import NamedTuple
 
 from speechmotor.features.definitions import definition_of
 from speechmotor.features.measures.own_pitch import at_own_pitch
 from speechmotor.features.sets import group_of, is_corrected
 from speechmotor.modeling.comparison import slot_name
+from speechmotor.schemas.catalog import Entry
 from speechmotor.schemas.labels import SessionKey
 from speechmotor.schemas.names import NEVER_AVERAGED, own_task
 from speechmotor.schemas.results.evaluation import Among, CohortPercentile, Prediction
+from speechmotor.schemas.results.measures import Assessment
 from speechmotor.schemas.results.models import Layout, Trained
-from speechmotor.schemas.results.pooling import session_values
-from speechmotor.schemas.results.reference import FEWEST_CONTROLS
+from speechmotor.schemas.results.pooling import session_values, session_verdict
+from speechmotor.schemas.results.reference import FEWEST_CONTROLS, position_of
 from speechmotor.schemas.scores import Column, shown
 from speechmotor.study.extraction import ASSESSMENT, Extracted
 from speechmotor.study.movement import is_of_motion
@@ -46,36 +49,52 @@ def one_group(sessions: Sequence[SessionKey], scores: Mapping[str, Column]) -> t
     return "patients", [key for key in sessions if key not in controls]
 
 
-def measures_by_slot(recordings: Sequence[Extracted], layout: Layout) -> dict[tuple[str, str, str], float]:
+class Pooled(NamedTuple):
+    value: float
+    is_ok: bool
+
+
+def measures_by_slot(recordings: Sequence[Extracted], layout: Layout) -> dict[tuple[str, str, str], Pooled]:
     """One session's value of each measure, by the model's task, the measure's name and its unit.
 
     Where the model pools vowels or syllable trains, each still has values of its own.
     """
     by_slot = defaultdict(list)
     mixed = {slot.name for slot in layout.slots if slot.pooled and slot.name in NEVER_AVERAGED}
-    for done in recordings:
-        if done.results and (slot := slot_name(layout, done.entry.label)):
-            by_slot[own_task(done.entry.label.task) if slot in mixed else slot].append(
-                done.assessment.measures
-            )
-    return {
-        (slot, measure, definition_of(measure).unit): value
-        for slot, own in by_slot.items()
-        for measure, value in session_values(own).items()
-    }
+    for entry, assessment in _assessed(recordings):
+        if slot := slot_name(layout, entry.label):
+            by_slot[own_task(entry.label.task) if slot in mixed else slot].append(assessment.measures)
+    found = {}
+    for slot, own in by_slot.items():
+        for name, value in session_values(own).items():
+            verdict, _ = session_verdict([one for take in own for one in take if one.measure == name], value)
+            found[slot, name, definition_of(name).unit] = Pooled(value, verdict == "ok")
+    return found
 
 
 def percentiles(recordings: Sequence[Extracted], trained: Trained) -> tuple[CohortPercentile, ...]:
     reference, among = trained.provenance.reference, trained.provenance.reference_among
     origins = {done.entry.movement for done in recordings if done.entry.movement}
     is_alike = len(origins) == 1 and origins == set(trained.provenance.conditions.movement)
+
+    def placed(slot: str, measure: str, unit: str, own: Pooled) -> CohortPercentile:
+        low, median, high = reference[slot][measure]
+        position = position_of(own.value, low, high) if own.is_ok else None
+        return CohortPercentile(slot, measure, unit, own.value, low, median, high, among, position)
+
     return tuple(
-        CohortPercentile(slot, measure, unit, value, *reference[slot][measure], among)
-        for (slot, measure, unit), value in measures_by_slot(recordings, trained.model.layout).items()
+        placed(slot, measure, unit, own)
+        for (slot, measure, unit), own in measures_by_slot(recordings, trained.model.layout).items()
         if measure in reference.get(slot, {})
         and (is_alike or not is_of_motion(measure))
         and not is_corrected(group_of("clinical", measure), trained.provenance.versions)
     )
+
+
+def _assessed(recordings: Sequence[Extracted]) -> list[tuple[Entry, Assessment]]:
+    assessed = [done for done in recordings if ASSESSMENT in done.results]
+    judged = at_own_pitch([(done.entry.label, done.assessment) for done in assessed])
+    return [(done.entry, own) for done, own in zip(assessed, judged, strict=True)]
 
 
 def beside_reference(
@@ -86,12 +105,8 @@ def beside_reference(
 ) -> Prediction:
     """With a reference file's ranges in place of the model's own."""
     key = SessionKey(prediction.subject, prediction.session)
-    assessed = [done for done in recordings if ASSESSMENT in done.results]
-    entries, takes = (
-        [done.entry for done in assessed],
-        [(done.entry.label, done.assessment) for done in assessed],
-    )
-    visit = summary_of([*zip(entries, at_own_pitch(takes), strict=True)], spellings_of(entries))
+    assessed = _assessed(recordings)
+    visit = summary_of(assessed, spellings_of([entry for entry, _ in assessed]))
     own = {name: cells[key] for name, cells in scores.items() if key in cells}
     visit = comparison.applied(replace(visit, scores=own))
     measures = tuple(

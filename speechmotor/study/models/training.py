@@ -132,7 +132,10 @@ def train(
             [done.entry for done in used],
             [one for done in used if not unusable(done) and (one := done.assessment.quality)],
         ),
-        reference_of(measures_by_slot(sessions[key], model.layout) for key in alike),
+        reference_of(
+            {name: own.value for name, own in measures_by_slot(sessions[key], model.layout).items()}
+            for key in alike
+        ),
         tuple(sorted({fingerprint for done in used for fingerprint in done.entry.fingerprints})),
         cohort.target_notes,
         recorded(options),
