@@ -31,6 +31,7 @@ _KIND_BY_CODE: dict[str, ProblemKind] = {
     "automatic_gain": "processing",
     "limiter": "processing",
     "spectral_gate": "processing",
+    "broken_vowel": "processing",
     "noise_gate": "processing",
     "spectral_holes": "processing",
     "noise_reduction": "processing",

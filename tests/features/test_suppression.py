@@ -11,8 +11,10 @@ from scipy.signal import istft, stft
 
 from speechmotor.dsp.resample import to_analysis_rate
 from speechmotor.features.analysis import Analysis
-from speechmotor.features.channel import findings, flaws, verdict_under
+from speechmotor.features.channel import Findings, findings, flaws, verdict_under
 from speechmotor.features.channel.suppression import early_swell
+from speechmotor.features.measures import assess
+from speechmotor.features.takes import patient_analysis
 from speechmotor.ingest.audio import read_audio
 from speechmotor.schemas.labels import Label
 from speechmotor.schemas.recording import Recording
@@ -161,3 +163,57 @@ def test_syllables_that_peak_at_one_height_are_a_limiter(spoken):
     present = flaws(found_in(quiet / np.maximum(peaks, 0.2 * peaks.max())))
     assert "limiter" in present
     assert verdict_under(present, "stress_sd") == "doubtful"
+
+
+def test_a_limiter_is_not_blamed_for_peaks_that_touch_full_scale():
+    touching = Findings(is_connected=True, ceiling_db=0.05, peak=1.0, peak_spread_db=5, lift_db=0)
+    assert flaws(touching) == {}
+    assert flaws(replace(touching, peak=0.9)).keys() == {"limiter"}
+    assert flaws(replace(touching, peak_spread_db=2)).keys() == {"limiter"}
+
+
+def test_gain_that_lifts_only_the_loudest_syllables_to_its_ceiling_puts_pauses_in_doubt(data):
+    signal = to_analysis_rate(read_audio(data / "corpora/pvqd/audio/SJ4001_sentences.flac"))[: 12 * RATE]
+    peaks = uniform_filter1d(maximum_filter1d(np.abs(signal), 6001), 6001)
+    assert verdict_under(flaws(found_in(signal)), "pause_percent") == "ok"
+    present = flaws(found_in(0.9 * signal / np.maximum(peaks, 0.1 * peaks.max())))
+    assert verdict_under(present, "pause_percent") == "doubtful"
+
+
+@pytest.mark.parametrize("kind", SOUNDS)
+def test_noise_that_flickers_in_the_pauses_was_turned_down(kind):
+    noisy = degrade.padded(SOUNDS[kind]().signal, RATE, snr_db=28)
+    power = uniform_filter1d(noisy**2, 320)
+    draws = np.random.default_rng(0).normal(-0.4, 0.28, len(noisy) // 320 + 1).repeat(320)[: len(noisy)]
+    gains = np.where(power < 4 * np.median(power[:RATE]), 10**draws, 1)
+    before, after = found_in(noisy, kind), found_in(noisy * gains, kind)
+    assert before.flicker < 0 < 5 < after.flicker
+    assert "noise_gate" in flaws(replace(after, gate_db=np.nan, rumble_db=np.nan))
+
+
+@pytest.mark.parametrize("name", ["HC/042_a", "HC/024_a", "ALS/064_a"])
+def test_opus_is_found_in_a_low_voice(data, name):
+    signal = to_analysis_rate(read_audio(data / f"corpora/minsk_als/{name}.flac"))[: 4 * RATE]
+    clean = degrade.padded(signal * np.float32(0.05 / signal.std()), RATE, snr_db=50)
+    assert verdict_under(flaws(found_in(clean, "vowel")), "hnr") == "ok"
+    coded = degrade.recoded(clean, RATE, codec="opus", bit_rate=12_000)
+    assert "speech_codec" in flaws(found_in(coded, "vowel"))
+
+
+def test_a_ripple_that_a_suppressor_can_make_is_no_echo():
+    rippled = Findings(is_vowel=True, echo_db=-18)
+    assert flaws(rippled).keys() == {"slight_echo"}
+    suppressed = replace(rippled, knee_db=5)
+    assert flaws(suppressed).keys() == {"noise_reduction"}
+    assert "reverberation" in flaws(replace(suppressed, echo_db=-12))
+    assert "reverberation" in flaws(replace(suppressed, is_vowel=False, knee_db=8, gap_echo_db=-18))
+
+
+def test_a_vowel_that_noise_reduction_broke_up_is_not_called_speech_nor_speech_suppressed(data, spoken):
+    def problems(signal):
+        recording = Recording(Label("s", "vowel_a", kind="vowel"), Audio(np.float32(signal), RATE))
+        return [problem.code for problem in assess(patient_analysis(recording)).quality.problems]
+
+    held = to_analysis_rate(read_audio(data / "corpora/minsk_als/HC/089_a.flac"))[: 4 * RATE]
+    assert problems(masked(degrade.padded(held, RATE, snr_db=22)))[:1] == ["broken_vowel"]
+    assert problems(degrade.padded(spoken, RATE, snr_db=50)) in (["mostly_speech"], ["speech_for_vowel"])

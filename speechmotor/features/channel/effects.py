@@ -107,7 +107,7 @@ EFFECTS: dict[Flaw, Effect] = {
         | _named("f0_sd", "f2_slope")
     ),
     "unknown_gain": Effect(_named(*_OF_EVEN_GAIN)),
-    "limiter": Effect(_named(*_OF_EVEN_GAIN)),
+    "limiter": Effect(_named(*_OF_EVEN_GAIN, "pauses")),  # it lifts breaths to the level of speech
     "spectral_holes": Effect(_named(*_QUALITY, "tremor", "stability", *_FORMANTS, "precision")),
     "noise_reduction": Effect(
         _named(*_QUALITY, *_FORMANTS, *_TIMING, *_AMPLITUDE_TREMOR, *_LEVEL, "stability", "precision")

@@ -1,13 +1,21 @@
 """What the level shows: automatic gain lifts the pauses, and a noise gate empties them."""
 
-from math import nan
+from math import nan, sqrt
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from speechmotor.dsp.frames import runs
 from speechmotor.dsp.resample import ANALYSIS_RATE_HZ
-from speechmotor.features.detection.levels import STEP_S, Levels, lasting, smoothed_db, to_frames, widened
+from speechmotor.features.detection.levels import (
+    STEP_S,
+    Levels,
+    decibels,
+    lasting,
+    smoothed_db,
+    to_frames,
+    widened,
+)
 from speechmotor.schemas.arrays import F32, Mask
 
 _LOUD_DB = 10.0  # frames this close to the speech level are vowels
@@ -22,8 +30,10 @@ _FAINT_HISS_DB = 40.0  # under the speech: that band's part of a pink noise 30 d
 _PAUSE_DB = 33.0  # a background further under the speech is still a pause, lifted or not
 _PEAK_DB, _GAP_DB = 8.0, 12.0  # under the speech level: the middle of a vowel, and what is surely none
 _EDITED_DB = 62.0  # an editor's silence, with the frames on its edge
-_PEAK_REACH_S = 0.075  # half of a quick syllable
-_FEWEST_PEAKS = 6
+_FEWEST_PEAKS = 5
+_LOUDEST_SHARE = 0.25  # of the syllables. In a long reading, a fixed number would be alike by chance
+_FLICKER_S = 0.02
+_FLICKER_DB = 0.8  # steady noise bends so far in both bands, the same way, in one frame of ten
 _END_DB = 20.0  # under the speech level, a sound has ended
 _QUIET_ROOM_DB = (50.0, 65.0)
 _SILENT_DB = 75.0  # not even a studio is so quiet
@@ -101,13 +111,35 @@ def faded_share(under_db: F32) -> float:
     return float(np.mean(fades)) if fades else nan
 
 
+def flicker(sound: Levels, speech_db: float) -> float:
+    """By how many standard errors the pauses' noise flickers, most of the time and in two bands at once.
+
+    A room's noise differs by chance in each band, and a breath or a knock moves both only at its ends. A
+    suppressor that decides anew every few milliseconds how much to let through moves them all the time.
+    """
+    under_db, lag = speech_db - sound.level_db, to_frames(_FLICKER_S)
+    weakest_db, loudest_db = _QUIET_ROOM_DB[0], _END_DB
+    pauses = ~widened(sound.voiced | (under_db < loudest_db) | (under_db > weakest_db), 2 * _FLICKER_S)
+    bands_db = decibels(sound.bands[:, -2:])
+    bends_db = (bands_db[lag:-lag] - (bands_db[2 * lag :] + bands_db[: -2 * lag]) / 2)[pauses[lag:-lag]]
+    if len(bends_db) < to_frames(_NEAR_S):
+        return nan
+    shared_db = np.abs(bends_db).min(axis=1) * np.sign(bends_db.prod(axis=1))
+    # Frames overlap, so only every other one counts as new.
+    return float(np.sign(shared_db - _FLICKER_DB).sum()) / sqrt(2 * len(shared_db))
+
+
 def ceiling_db(signal: F32, loud: Mask) -> float:
-    """How far the median syllable's highest sample lies under the highest of all. A limiter makes it 0."""
-    step, reach = round(STEP_S * ANALYSIS_RATE_HZ), to_frames(_PEAK_REACH_S)
+    """How far apart the highest samples of the loudest syllables lie. Gain that aims at a peak makes it 0.
+
+    Slow gain lifts only the loudest syllable of every few to its ceiling, so the others are left out.
+    """
+    step, reach = round(STEP_S * ANALYSIS_RATE_HZ), to_frames(_SYLLABLE_S / 2)
     peaks = np.maximum.reduceat(np.abs(signal), np.arange(0, len(signal), step))
     highest = sliding_window_view(np.pad(peaks, reach), 2 * reach + 1).max(axis=1)
-    peaks = peaks[loud & (peaks == highest)]
-    return float(20 * np.log10(peaks.max() / np.median(peaks))) if len(peaks) >= _FEWEST_PEAKS else nan
+    peaks = np.sort(peaks[loud & (peaks == highest)])
+    count = max(_FEWEST_PEAKS, round(_LOUDEST_SHARE * len(peaks)))
+    return float(20 * np.log10(peaks[-1] / peaks[-count])) if len(peaks) >= count else nan
 
 
 def peak_spread_db(sound: Levels, speech_db: float) -> float:

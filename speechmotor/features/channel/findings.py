@@ -24,8 +24,8 @@ LOW_BAND_DB = -12.0  # of the whole voice. Under this, the band may have been re
 
 _EXCERPT_S = 15.0  # of a longer recording, for the spectra: a room and a phone stay what they are
 _LOUD_DB = 10.0  # under the speech level: vowels
-_CODED_DB = 15.0  # and the stronger consonants
 _QUIET_DB = 20.0  # and under this, the background
+_CODED_DB = 60.0  # a codec leaves its beat in the background too, but not in digital silence
 _SOUNDING_DB = 25.0  # the weak ends of syllables too
 _NOISE_RANGE_DB = 5.0  # over the background's mean level
 _LEAK_S = 0.02  # a spectrum this near to speech holds its edge
@@ -57,11 +57,14 @@ class Findings:
     hum_left_db: float = nan  # what is left of it after subtraction, over the speech
     clipped_share: float = 0.0  # of the samples, piled up at any ceiling
     echo_db: float = nan  # the energy of the room's echoes, over the direct sound's
+    gap_echo_db: float = nan  # by the gaps of speech alone, without the spectrum's ripple
     f0_hz: float = nan
     glide_percent: float = nan  # of the pitch, in 60 ms
     lift_db: float = nan  # of the background in pauses, over that between syllables. NaN without a pause
     dip_db: float = nan  # of the noise during the vowels, under that in the gaps
-    ceiling_db: float = nan  # of the highest sample, over the median syllable's highest
+    ceiling_db: float = nan  # between the highest samples of the loudest syllables
+    peak: float = nan  # the highest sample, where full scale is 1
+    flicker: float = nan  # of the noise in the pauses, in standard errors
     faded_share: float = nan  # of the falls into digital silence
     gate_db: float = nan  # of the hiss under the vowels, over that in the pauses
     peak_spread_db: float = nan  # of the syllables' levels
@@ -148,16 +151,19 @@ def findings(analysis: Analysis) -> Findings:
         hum_left_db=analysis.hum.left_db if analysis.hum else nan,
         clipped_share=hidden_clipped_share(analysis.signal, is_steady=spread_db < _STEADY_DB),
         echo_db=float(np.fmax(gap_db, ripple_db)),
+        gap_echo_db=gap_db,
         f0_hz=usual_hz,
         glide_percent=100 * median(np.abs(loud_f0_hz[_GLIDE_FRAMES:] / loud_f0_hz[:-_GLIDE_FRAMES] - 1)),
         lift_db=envelope.lift_db(sound, found.speech_db),
         dip_db=envelope.dip_db(sound, found.speech_db),
         ceiling_db=envelope.ceiling_db(signal, loud[frames] & voiced) if is_connected else nan,
+        peak=float(np.abs(signal).max()),
+        flicker=envelope.flicker(sound, found.speech_db) if is_wide else nan,
         faded_share=envelope.faded_share(under_db),
         gate_db=floor.vowel_gate_db(spectra) if is_vowel and is_wide and not hides_noise else gate_db,
         peak_spread_db=spread_db,
         # The beat of a very regular train of syllables has harmonics of its own, up to a codec's.
-        frame_beat=nan if is_ddk else frame_beat(signal, top_hz, under_db < _CODED_DB),
+        frame_beat=nan if is_ddk else frame_beat(signal, f0_hz, top_hz, under_db < _CODED_DB),
         subframe_beat=subframe_beat(signal, f0_hz, under_db < _QUIET_DB) if is_wide and not is_ddk else nan,
         slow_hole_percent=spectrum.slow_hole_percent(spectra, top_hz),
         # In a train of syllables, every vowel follows the noise of its own consonant.

@@ -28,6 +28,10 @@ _FEWEST_CELLS = 80  # at one level, so that no single moment of speech counts
 _FEWEST_VOWEL_CELLS = 30  # few of a vowel's lie over a high threshold
 _STILL_PITCH = 0.015  # of a vowel, over that lag. In a wide tremor, its harmonics' flanks flutter too
 _FRAME_LENGTH = 256
+_BEAT_SHIFT = 40  # samples. At twice this, the pulses of a voice near 125 or 150 Hz would alias to the beat
+_SHAPE_LAG = 4  # shifts: half of a codec's frame
+_HINT = 1.5  # of a beat. Most recordings have less, and are spared the rest of the work
+_REST_SHAPE_WEIGHT, _REST_LEVEL_WEIGHT = 0.5, 0.3  # by how much they tell in vowels coded by Opus
 _CODEC_HZ = 50.0  # Opus, AMR, GSM and Speex all code 20 ms at a time
 _AROUND_HZ = 10.0
 _FEWEST_S = 1.0
@@ -97,19 +101,43 @@ def knee_db(power: F32, f0_hz: F32, sounding: Mask, *, is_vowel: bool) -> float:
     return float((flutter_db - np.maximum(above_db, under_db)).max(initial=0))
 
 
-def frame_beat(signal: F32, top_hz: float, loud: Mask) -> float:
-    """How strongly the spectrum's shape changes in time with a speech codec's frames. About 1 by chance.
+def frame_beat(signal: F32, f0_hz: F32, top_hz: float, loud: Mask) -> float:
+    """How strongly the sound changes in time with a speech codec's frames. About 1 by chance.
 
-    It is the power of that change at exactly 50 Hz, over the mean power around it.
+    It is the power of that change at exactly 50 Hz, over the mean power around it. Each frame brings a new
+    spectral shape. Strong harmonics hide that, so what one pitch period does not predict of the next is
+    examined too: it also changes its shape then, and is loudest just afterwards.
     """
-    both = loud[2:] & loud[:-2]
     bands = round(top_hz * _FRAME_LENGTH / ANALYSIS_RATE_HZ) // 4 - 1  # of 4 bins, from 250 Hz
-    if both.sum() < to_frames(_FEWEST_S) or bands < 2:
+    if (loud[2:] & loud[:-2]).sum() < to_frames(_FEWEST_S) or bands < 2:
         return nan
-    power = spectrogram(np.diff(signal, prepend=signal[:1]), _FRAME_LENGTH, _STEP, slice(4, 4 + 4 * bands))
-    level_db = decibels(power[:, ::4] + power[:, 1::4] + power[:, 2::4] + power[:, 3::4])
-    change = np.log((level_db[2:] - level_db[:-2]).var(axis=1) + np.float32(0.1))
-    return _beat((change - moving_average(change, 9)) * both, _CODEC_HZ * STEP_S, _AROUND_HZ * STEP_S)
+    loud = loud.repeat(_STEP // _BEAT_SHIFT)[: len(signal) // _BEAT_SHIFT]
+    both = loud[_SHAPE_LAG:] & loud[:-_SHAPE_LAG]
+    step_s = _BEAT_SHIFT / ANALYSIS_RATE_HZ
+
+    def spectra(sound: F32) -> F32:
+        return spectrogram(sound, _FRAME_LENGTH, _BEAT_SHIFT, slice(4, 4 + 4 * bands))[: len(loud)]
+
+    def flutter(contour: F32) -> F32:
+        quick: F32 = (contour - moving_average(contour, 17)) * both
+        quick /= quick.std() + np.float32(1e-20)
+        return quick
+
+    def reshaping(power: F32) -> F32:
+        level_db = decibels(power[:, ::4] + power[:, 1::4] + power[:, 2::4] + power[:, 3::4])
+        return flutter(np.log((level_db[_SHAPE_LAG:] - level_db[:-_SHAPE_LAG]).var(axis=1) + np.float32(0.1)))
+
+    signal = np.diff(signal, prepend=signal[:1])
+    change = reshaping(spectra(signal))
+    beat = _beat(change, _CODEC_HZ * step_s, _AROUND_HZ * step_s)
+    if beat < _HINT or not len(voiced := np.flatnonzero(f0_hz > 0)):
+        return beat
+    now = np.arange(len(signal))
+    period = np.interp(now, voiced * FRAME_STEP_S * ANALYSIS_RATE_HZ, ANALYSIS_RATE_HZ / f0_hz[voiced])
+    rest = spectra((signal - np.interp(now - period, now, signal)).astype(np.float32))
+    swell = flutter(np.log(rest[_SHAPE_LAG - 1 : -1]).mean(axis=1))
+    change += _REST_SHAPE_WEIGHT * reshaping(rest) + _REST_LEVEL_WEIGHT * swell
+    return _beat(change, _CODEC_HZ * step_s, _AROUND_HZ * step_s)
 
 
 def subframe_beat(signal: F32, f0_hz: F32, loud: Mask) -> float:

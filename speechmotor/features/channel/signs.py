@@ -28,14 +28,17 @@ _GATE_DB = 6.0  # a steady noise is the same in both places, within about 2
 # moment ago, so it harms speech much sooner than a held vowel, and hoarse speech as much as clear.
 _SPEECH_ECHO_DB = (-23.0, -18.5)
 _VOWEL_ECHO_DB = (-19.5, -16.0)
+_FILTER_RIPPLE_DB = -16.0  # a suppressor's fixed estimate of the noise ripples the spectrum as such echoes do
 _RUMBLE_RISE_DB = 18.0  # a voice's own sound under its pitch adds up to 15
 _STRONG_RUMBLE_DB = -36.0  # where it adds more, the room had none, and that sound is weaker than this
 _FADED_SHARE = 0.5  # an editor may fade a few of the cuts
+_FLICKER = 5.0  # creak and rustle give up to 4.6, and steady noise far under 0
 _COVERED_SHARE = 0.4  # from here on, CPPS is wrong in most recordings, and HNR or F2 slope in a third
 _LIFT_DB = 5.0  # a room's background differs by up to 3
 _DIP_DB = 1.5  # chance gives up to 0.6
 _LEAST_DIP_DB = -8.0  # with less, the noise never shows during speech, and a lift is as likely a breath
-_CEILING_DB = 0.25  # a speaker's own syllables leave 0.4 or more, and usually 4
+_CEILING_DB = 0.3  # a speaker's own syllables leave more, and usually 4
+_FULL_SCALE = 0.99
 _EVEN_PEAKS_DB = 6.0
 _FAIRLY_EVEN_PEAKS_DB = 4.0  # four phrases in five are, under automatic gain
 _VERY_EVEN_PEAKS_DB = 3.0  # one phrase in ten is this even, and half of those under automatic gain
@@ -92,18 +95,25 @@ def flaws(found: Findings) -> dict[Flaw, float]:
     clipped_share = 0.0 if is_machine else found.clipped_share
     harmless_share = _SPEECH_CLIPPED_SHARE if found.is_connected else CLIPPED_SHARE
     slight_db, strong_db = _VOWEL_ECHO_DB if found.is_vowel else _SPEECH_ECHO_DB
-    echo_db = nan if is_machine else found.echo_db
+    holes = _unexplained_holes(found)
+    suppression = _of_suppression(found, holes)
+    is_mimicked = found.echo_db < _FILTER_RIPPLE_DB and any(shows for shows, _ in suppression.values())
+    echo_db = nan if is_machine else found.gap_echo_db if is_mimicked else found.echo_db
     has_echo = slight_db < echo_db <= strong_db
     # Under this range, every measure is in doubt already.
     is_noisy = AUDIBLE_SNR_DB - 0.5 <= found.snr_db < CLEAR_SNR_DB - 0.5
     may_be_noisy = found.least_snr_db < min(QUIET_SNR_DB, found.hnr_db + _NEGLIGIBLE_NOISE_DB)
     is_covered = found.covered_share > _COVERED_SHARE and found.snr_db >= CLEAR_SNR_DB - 0.5
     rise_db = found.rumble_rise_db if found.rumble_db > _STRONG_RUMBLE_DB else 0.0
-    gates = _over((found.gate_db, _GATE_DB), (rise_db, _RUMBLE_RISE_DB), (found.faded_share, _FADED_SHARE))
+    gates = _over(
+        (found.gate_db, _GATE_DB),
+        (rise_db, _RUMBLE_RISE_DB),
+        (found.faded_share, _FADED_SHARE),
+        (found.flicker, _FLICKER),
+    )
     is_even = found.is_connected and found.peak_spread_db < _VERY_EVEN_PEAKS_DB
     # Automatic gain lifts the speaker's own echoes and murmurs, which are voiced as other people's talk is.
     has_voices = is_noisy and found.voiced_noise_share > _VOICED_NOISE_SHARE
-    holes = _unexplained_holes(found)
     onset_share = _SHORT_BLOCK_SHARE if found.is_vowel else _SPEECH_SHORT_BLOCK_SHARE
     has_codec_noise = found.short_block_share > onset_share
     has_codec_holes = not (holes or has_codec_noise) and found.speech_hole_percent > _CODEC_HOLE_PERCENT
@@ -128,7 +138,7 @@ def flaws(found: Findings) -> dict[Flaw, float]:
         "slight_echo": (has_echo and found.is_vowel, echo_db),
         "faint_echo": (has_echo and found.is_connected, echo_db),
         **_of_gain(found),
-        **_of_suppression(found, holes),
+        **suppression,
         "codec_holes": (has_codec_holes, found.speech_hole_percent),
         "codec_noise": (has_codec_noise, found.short_block_share),
         "unknown_blocks": (found.lacks_blocks and found.f0_hz < _PULSED_VOICE_HZ, found.f0_hz),
@@ -148,9 +158,11 @@ def _of_gain(found: Findings) -> _Tests:
     lifts_db = _over((lift_db, _LIFT_DB), (dip_db, _DIP_DB))
     if lifts_db and found.peak_spread_db < _EVEN_PEAKS_DB:
         return {"automatic_gain": (True, max(lifts_db))}
-    if found.ceiling_db < _CEILING_DB and not found.clipped_share:
-        return {"limiter": (True, found.ceiling_db)}
     is_even = found.is_connected and found.peak_spread_db < _FAIRLY_EVEN_PEAKS_DB
+    # Full scale is a ceiling for any loud speaker, and touching it does not make the syllables evenly loud.
+    is_clipped = found.clipped_share or (found.peak > _FULL_SCALE and not is_even)
+    if found.ceiling_db < _CEILING_DB and not is_clipped:
+        return {"limiter": (True, found.ceiling_db)}
     return {"unknown_gain": (is_even and isnan(found.lift_db), found.peak_spread_db)}
 
 

@@ -43,6 +43,8 @@ def with_findings(assessment: Assessment, found: Findings) -> Assessment:
     if not ((fault := fault_of(found)) and (quality := assessment.quality)):
         return assessment
     reason, withholds = fault
+    if found.doubt == "mostly_speech" and (cause := Note("broken_vowel")) in quality.problems:
+        reason = cause
     return replace(
         assessment,
         measures=tuple(doubted(measure, reason, withholds=withholds) for measure in assessment.measures),

@@ -1,5 +1,7 @@
 """How well a recording was made, and whether it holds what its task says. Never how good the voice is."""
 
+from dataclasses import replace
+from math import nan
 from typing import cast
 
 import numpy as np
@@ -35,6 +37,7 @@ _RHYTHM_SYLLABLES = 6  # fewer intervals have no quartiles
 _SPEECH_RHYTHM_SHARE = 0.5  # quartile range over median interval; irregular DDK stays under it
 _FEWEST_SPOKEN_SYLLABLES = 3  # a vowel may swell once or twice
 _MOSTLY_SHARE = 0.5  # of the sound: instructions before a vowel take less
+_BROKEN_VOWEL = Note("broken_vowel")
 # As a vowel's pitch wobbles, its harmonics slide over the ripple that a room puts on the spectrum, and its
 # level wobbles too. The faintest echo that shows can make a deep tremor so, and seldom hides one.
 _TREMBLING_ECHO_DB = -25.0
@@ -92,10 +95,15 @@ def flaw_faults(analysis: Analysis) -> dict[str, list[Fault]]:
 def flaw_notes(analysis: Analysis) -> dict[Flaw, Note]:
     """What the room, the phone and the line did, as the signal shows it."""
     found = analysis.shared(findings)
-    present = flaws(found)
+    held = analysis.shared(trials) if found.is_vowel else ()
+    is_spoken = bool(held) and all(_as_speech(analysis, trial) for trial in held)
+    # By a vowel's limits, any speech is mottled. If it is so by its own too, it may be a vowel in pieces.
+    present = flaws(replace(found, is_vowel=False, weak_mottle_db=nan) if is_spoken else found)
     if found.is_vowel:
         present.pop("weak_voicing", None)  # each trial has its own check
     notes = {flaw: Note(flaw, value=value) for flaw, value in present.items()}
+    if is_spoken and "spectral_gate" in notes:
+        notes["spectral_gate"] = _BROKEN_VOWEL
     for flaw in analysis.recording.audio.info.processing if analysis.recording.audio else ():
         notes.setdefault(cast(Flaw, flaw), Note("browser_processing"))
     if "hidden_clipping" in notes and (clipped := faults(analysis).get("unclipped")):
@@ -121,9 +129,8 @@ def mismatch(analysis: Analysis, trial: Trial) -> Note | None:
     if spoken is None:
         return None
     if task_kind == "vowel":
-        if sounds_spoken(analysis, spoken):
-            return Note("speech_for_vowel")
-        return Note("mostly_speech") if analysis.shared(_mostly_spoken) else None
+        note = _as_speech(analysis, trial)
+        return _BROKEN_VOWEL if note and _BROKEN_VOWEL in analysis.shared(flaw_notes).values() else note
     frames = frames_of(spoken)
     voiced = analysis.shared(levels).voiced[frames][analysis.shared(activity).speech[frames]]
     seconds = len(voiced) * STEP_S
@@ -140,6 +147,15 @@ def mismatch(analysis: Analysis, trial: Trial) -> Note | None:
         if high - low > _SPEECH_RHYTHM_SHARE * middle:
             return Note("speech_for_ddk")
     return None
+
+
+def _as_speech(analysis: Analysis, trial: Trial) -> Note | None:
+    """How a vowel's trial is like speech. What is said of the whole file is not said again of its trials."""
+    if analysis.found.doubt == "mostly_speech":
+        return Note("mostly_speech")
+    if (spoken := spoken_part(analysis, trial.span)) and sounds_spoken(analysis, spoken):
+        return Note("speech_for_vowel")
+    return Note("mostly_speech") if analysis.shared(_mostly_spoken) else None
 
 
 def _mostly_spoken(analysis: Analysis) -> bool:

@@ -25,7 +25,10 @@ from speechmotor.study.extraction import Extracted, Request, extract, to_table
 from speechmotor.study.problems import intrusions
 from speechmotor.study.workers import Workers
 
-_WRONG_TASK = ("speech_for_vowel", "mostly_speech", "vowel_for_ddk", "vowel_for_speech", "speech_for_ddk")
+_WRONG_TASK = (
+    *("speech_for_vowel", "mostly_speech", "broken_vowel"),
+    *("vowel_for_ddk", "vowel_for_speech", "speech_for_ddk"),
+)
 _MOST_COPIED = 1000  # sessions: more would teach nothing new about rooms, and the fit's cost is quadratic
 _TRIED_EVERY = 8  # sessions, for each single change: the four together then cost half a pass
 _MOST_TRIED = 40  # sessions, for each
