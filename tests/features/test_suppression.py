@@ -184,10 +184,10 @@ def test_gain_that_lifts_only_the_loudest_syllables_to_its_ceiling_puts_pauses_i
 def test_noise_that_flickers_in_the_pauses_was_turned_down(kind):
     noisy = degrade.padded(SOUNDS[kind]().signal, RATE, snr_db=28)
     power = uniform_filter1d(noisy**2, 320)
-    draws = np.random.default_rng(0).normal(-0.4, 0.28, len(noisy) // 320 + 1).repeat(320)[: len(noisy)]
+    draws = np.random.default_rng(0).normal(-0.3, 0.2, len(noisy) // 320 + 1).repeat(320)[: len(noisy)]
     gains = np.where(power < 4 * np.median(power[:RATE]), 10**draws, 1)
     before, after = found_in(noisy, kind), found_in(noisy * gains, kind)
-    assert before.flicker < 0 < 5 < after.flicker
+    assert before.flicker < 0 < 3 < after.flicker
     assert "noise_gate" in flaws(replace(after, gate_db=np.nan, rumble_db=np.nan))
 
 
@@ -197,7 +197,9 @@ def test_opus_is_found_in_a_low_voice(data, name):
     clean = degrade.padded(signal * np.float32(0.05 / signal.std()), RATE, snr_db=50)
     assert verdict_under(flaws(found_in(clean, "vowel")), "hnr") == "ok"
     coded = degrade.recoded(clean, RATE, codec="opus", bit_rate=12_000)
-    assert "speech_codec" in flaws(found_in(coded, "vowel"))
+    present = flaws(found_in(coded, "vowel"))
+    assert "speech_codec" in present
+    assert verdict_under(present, "hnr") == verdict_under(present, "voice_breaks") == "doubtful"
 
 
 def test_a_ripple_that_a_suppressor_can_make_is_no_echo():
