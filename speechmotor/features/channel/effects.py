@@ -117,7 +117,7 @@ EFFECTS: dict[Flaw, Effect] = {
     "codec_holes": Effect(_named("cepstrum", "gne", "avqi")),
     "codec_noise": Effect(_named(*_OF_CLICKS)),
     "unknown_blocks": Effect(_named(*_OF_CLICKS)),
-    "speech_codec": Effect(_named(*_QUALITY, "tremor", "stability", *_FORMANTS, "precision")),
+    "speech_codec": Effect(_named(*_QUALITY, *_AMPLITUDE_TREMOR, "stability", *_FORMANTS, "precision")),
     "no_low_band": Effect(_named(*_OF_LINE, *_TIMING, *_HEARD, "pitch"), _named("h1_h2")),
     "telephone_band": Effect(_named(*_OF_LINE)),
     "weak_voicing": Effect(_named(*_OF_VOICE)),
