@@ -290,7 +290,7 @@ def test_a_gentle_line_is_found_although_h1_outlasts_it(data, name, kind, upsamp
 def test_a_high_voice_in_a_narrow_file_has_not_lost_its_low_band():
     high = Findings(is_vowel=True, bandwidth_hz=3750, f0_hz=242, low_band_db=-39)
     assert flaws(high).keys() == {"telephone_band"}
-    assert flaws(replace(high, f0_hz=120, bandwidth_hz=8000)).keys() == {"no_low_band"}
+    assert flaws(replace(high, f0_hz=120)).keys() == {"no_low_band"}
 
 
 def test_voiced_pauses_between_even_syllables_are_put_down_to_gain_first():

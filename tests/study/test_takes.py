@@ -68,9 +68,9 @@ def measure(cli):
     return run
 
 
-def one(rows, name):
+def one(rows, name, verdict="ok"):
     (row,) = rows[rows.measure == name].itertuples()
-    assert row.verdict == "ok", row.reason
+    assert row.verdict == verdict, row.reason
     return row.value
 
 
@@ -171,8 +171,9 @@ def test_each_vowel_of_a_file_is_measured_by_itself(cli, take, measure, task, la
     for name, own in ((task, "vowel_a"), ("vowel_i", "vowel_i"), ("vowel_u", "vowel_u")):
         take("alone.wav", own)
         alone = measure("alone.wav", own)
-        corners.append([one(alone, "f1"), one(alone, "f2"), 1])
-        assert one(rows[rows.task == name], "f1") == pytest.approx(corners[-1][0], rel=0.03)
+        verdict = "doubtful" if own == "vowel_u" else "ok"  # its F1 of 374 Hz lies on the second harmonic
+        corners.append([one(alone, "f1", verdict), one(alone, "f2"), 1])
+        assert one(rows[rows.task == name], "f1", verdict) == pytest.approx(corners[-1][0], rel=0.03)
         assert stored[f"{name}.f1"] == pytest.approx(corners[-1][0], rel=0.03)
     assert stored["vowels.vowel_space_area"] == pytest.approx(abs(np.linalg.det(corners)) / 2, rel=0.1)
 

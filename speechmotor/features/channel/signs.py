@@ -65,8 +65,7 @@ _LINE_FRAME_BEAT = 3.5  # and this once in thirty, which will do where the band 
 _MACHINE_GLIDE_PERCENT = 0.02
 _LOST_H1_DB = -12.0  # under H2. A pressed voice stays above this
 _LOST_BAND_DB = -15.0  # and an /i/ with H2 on its first formant above this
-_EMPTY_BAND_DB = -22.0  # a phone's own microphone leaves a low voice more than this
-_FULL_BAND_DB = -3.0  # and a line hardly ever leaves half of the power there
+_FULL_BAND_DB = -3.0  # a line hardly ever leaves half of the power under 230 Hz
 _EDGE_DB = 38.0  # the dullest vowels fall by 36
 # A line with soft edges, or with hiss over it, has no edge to find. Its band shows in what the voice lacks.
 _NO_TREBLE_DB = -32.0  # 97 sentences in 100 have more
@@ -192,10 +191,9 @@ def _lacks_low_band(found: Findings, *, is_narrow: bool) -> bool:
     """Many voices are weak under 230 Hz, so it takes a second sign of a line or a filter."""
     is_hiss = found.treble_ripple_db < _HISS_RIPPLE_DB and found.h1_h2_db < 0
     has_lost_h1 = found.h1_h2_db < _LOST_H1_DB and found.low_band_db < _LOST_BAND_DB
-    is_empty = found.low_band_db < _EMPTY_BAND_DB
     return found.low_band_db < LOW_BAND_DB and (
         (found.f0_hz < _LINE_EDGE_HZ and found.treble_db < _NO_TREBLE_DB)
-        or (found.f0_hz < _LOW_H1_HZ and (is_narrow or is_empty or is_hiss or has_lost_h1))
+        or (found.f0_hz < _LOW_H1_HZ and (is_narrow or is_hiss or has_lost_h1))
     )
 
 
