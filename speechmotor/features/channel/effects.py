@@ -118,7 +118,7 @@ EFFECTS: dict[Flaw, Effect] = {
     "codec_noise": Effect(_named(*_OF_CLICKS)),
     "unknown_blocks": Effect(_named(*_OF_CLICKS)),
     "speech_codec": Effect(_named(*_QUALITY, *_AMPLITUDE_TREMOR, "stability", *_FORMANTS, "precision")),
-    "no_low_band": Effect(_named(*_OF_LINE, *_TIMING, *_HEARD, "pitch"), _named("h1_h2")),
+    "no_low_band": Effect(_named(*_OF_LINE, *_HEARD, "pitch"), _named("h1_h2")),
     "telephone_band": Effect(_named(*_OF_LINE)),
     "weak_voicing": Effect(_named(*_OF_VOICE)),
     "aphonia": Effect(_named(*_SYLLABLES, "syllable_interval_cv", "ddk_interval_cv"), _named(*_OF_VOICE)),
@@ -137,7 +137,7 @@ def verdict_under(present: Iterable[Flaw], measure: str) -> Verdict:
 
     Examples
     --------
-    >>> verdict_under(["no_low_band"], "h1_h2"), verdict_under(["no_low_band"], "phonation_time")
+    >>> verdict_under(["no_low_band"], "h1_h2"), verdict_under(["no_low_band"], "pause_count")
     ('withheld', 'ok')
     """
     effects = [EFFECTS[flaw] for flaw in present]
