@@ -30,6 +30,7 @@ LOWEST_HZ = 100  # of a vowel. Under it, half the pitch is outside the tracker's
 SENTENCES = 3  # of each speaker
 # The error that counts as wrong: this much, or this share of the truth if that is more.
 TOLERANCES = {"f0_median": (0, 0.1), "f0_sd": (0.5, 0.2), "f0_range": (1.5, 0.2)}
+OF_A_HELD_PITCH = TOLERANCES | {"f0_median": (0, 0.03)}
 SUBHARMONIC_POINTS = 10
 
 
@@ -119,16 +120,16 @@ def measured(paths: list[Path], task: str, doubling: Doubling | None = None, see
     return rows.drop_duplicates(["place", "measure"]).set_index(["measure", "place"]).sort_index()
 
 
-def outcomes(rows: pd.DataFrame, truth: pd.DataFrame, name: str) -> str:
+def outcomes(rows: pd.DataFrame, truth: pd.DataFrame, name: str, tolerances: dict = TOLERANCES) -> str:
     """Of the files whose value was `ok` as recorded."""
     true = truth.loc[name].query("verdict == 'ok'")["value"]
-    found, (least, share) = rows.loc[name].reindex(true.index), TOLERANCES[name]
+    found, (least, share) = rows.loc[name].reindex(true.index), tolerances[name]
     return counted((found["value"] - true).abs() <= np.maximum(least, share * true), found["verdict"])
 
 
 def doubts(paths: list[Path], rows: pd.DataFrame) -> Iterator[str]:
     reasons = rows.loc["f0_sd", "reason"]
-    for doubt in ("period-doubled", "leaps", "is creak"):
+    for doubt in ("period-doubled", "leaps", "is creak", "alternate", "second harmonic"):
         named = [paths[place].stem for place in reasons.index[reasons.str.contains(doubt)]]
         yield f"As recorded, {len(named)} of {len(paths)} have the doubt {doubt!r}: {', '.join(named)}"
 
@@ -147,7 +148,7 @@ def vowel_table(half: int) -> Iterator[str]:
         rows = measured(paths, "vowel", doubling, 200 * half + number)
         shares = rows.loc["subharmonic_percent"].reindex(plain)
         right = (shares["value"] - 100 * shares["changed"]).abs() <= SUBHARMONIC_POINTS
-        cells = [outcomes(rows, truth, measure) for measure in ("f0_median", "f0_sd")]
+        cells = [outcomes(rows, truth, measure, OF_A_HELD_PITCH) for measure in ("f0_median", "f0_sd")]
         yield f"| {name} | " + " | ".join([*cells, counted(right, shares["verdict"])]) + " |"
 
 

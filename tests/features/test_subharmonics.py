@@ -1,5 +1,6 @@
 """Period doubling of known depth and length, made from pulses through a vocal tract."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -209,3 +210,20 @@ def test_a_weak_fundamental_at_a_mans_pitch_is_doubted_in_a_womans_vocal_tract(s
     rows = first_trial(sosfilt(butter(2, 130, "highpass", fs=RATE, output="sos"), signal), RATE)
     assert rows.value["h1_h2"] < -4
     assert ("period-doubled" in rows.reason["f0_median"]) == is_doubted
+
+
+@pytest.mark.parametrize(("f0_hz", "late"), [(80, 0.04), (92, 0.06), (92, 0.1), (92, 0.13)])
+def test_a_track_of_the_long_or_the_short_cycles_alone_is_doubted_and_their_mean_named(f0_hz, late):
+    row = first_trial(doubled(f0_hz, (0, SECONDS), weak=1, late=late), RATE).loc["f0_median"]
+    assert row.value != pytest.approx(f0_hz, rel=0.03) and row.verdict == "doubtful"
+    assert int(re.search(r"mean F0 is about (\d+)", row.reason)[1]) == pytest.approx(f0_hz, abs=1)
+    assert "alternate" not in first_trial(doubled(f0_hz, (0, 0)), RATE).reason["f0_median"]
+
+
+@pytest.mark.parametrize("name", ["107_i", "064_i"])
+def test_the_second_harmonic_of_a_low_i_is_not_taken_for_its_pitch(data, name):
+    signal = read(next(data.glob(f"corpora/minsk_als/*/{name}.flac")))[: 5 * RATE]
+    true_hz = first_trial(signal, RATE).value["f0_median"]
+    rows = [first_trial(Doubling(late=0.05)(signal, np.random.default_rng(n))[0], RATE) for n in range(4)]
+    high = [row for row in rows if row.value["f0_median"] > 1.5 * true_hz]
+    assert high and all(row.verdict["f0_median"] == "doubtful" for row in high)

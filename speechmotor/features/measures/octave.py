@@ -12,7 +12,7 @@ from speechmotor.features.pitch.pulses import inner_pulses
 from speechmotor.features.pitch.subharmonics import subharmonic_frames
 from speechmotor.features.timebase import frames_between, median
 from speechmotor.features.verdicts import Flagged, Values
-from speechmotor.features.vowel import steady_part
+from speechmotor.features.vowel import steady_part, subharmonic
 from speechmotor.features.vowel.formants import formants
 from speechmotor.schemas.arrays import F32, Mask
 from speechmotor.schemas.notes import NO_NOTE, Note, joined
@@ -37,6 +37,8 @@ HIGHEST_HALVED_HZ = 175.0  # nor over twice this
 # Of a man's vocal tract, whose low voice is `_LOW_VOICE_HZ`. A woman's are a fifth higher, and her low voice
 # is 145 Hz: pitch rises as the square of the formants.
 _MANS_FORMANTS_HZ = np.array([500.0, 1500.0, 2500.0])
+_UNEVEN_SHARE = 0.03  # of F0, by which one kind of cycle may differ from the mean of both
+_LONE_FIRST_DB = 12.0  # of `h1_h2`, as where the first formant lies on the tracked pitch
 _UNDOUBLED_FRAMES = 5  # an octave higher. Fewer may be an error at an onset
 
 _OF_SPREAD = ("f0_sd", "f0_range", "pitch_period_entropy", "frequency_tremor_rate", "frequency_tremor_depth")
@@ -61,6 +63,8 @@ def with_vowel_octave(analysis: Analysis, span: Interval, values: Values) -> Val
         moved = tuple(name for name, least in _MOVED_FROM_SHARE.items() if share > least)
         values = _doubted(values, _OF_SPREAD + moved, reason)
     values = _doubted(values, OF_CYCLES, _over_the_ceiling(analysis, span, steady))
+    values = _doubted(values, OF_CYCLES, _on_every_other_cycle(analysis, steady))
+    values = _doubted(values, OF_CYCLES, _on_the_second_harmonic(analysis, steady))
     undoubled = high_breaks(f0_hz[whole]).sum() >= _UNDOUBLED_FRAMES
     values = _doubted(values, OF_CYCLES, maybe_doubled(analysis, steady, undoubled=bool(undoubled)))
     return _doubted(values, _OF_TRACK, outside_range(analysis, whole))
@@ -111,9 +115,30 @@ def _low_voice_hz(analysis: Analysis, span: slice) -> float:
 
 def _pulses_twice(analysis: Analysis, span: slice) -> bool:
     f0_hz = analysis.shared(pitch).f0_hz
-    alike, beat_db = inner_pulses(analysis.signal, f0_hz, span.start + np.flatnonzero(f0_hz[span] > 0), 2)
+    alike, beat_db, _ = inner_pulses(analysis.signal, f0_hz, span.start + np.flatnonzero(f0_hz[span] > 0), 2)
     octaves = np.log2(median(f0_hz[span]) / _LOW_VOICE_HZ)
     return bool(alike > _ALIKE + _ALIKE_RISE * octaves or beat_db > _BEAT_DB + _BEAT_RISE_DB * octaves)
+
+
+def _on_every_other_cycle(analysis: Analysis, span: slice) -> Note:
+    """Where long and short cycles alternate, the track can follow one kind alone."""
+    f0_hz = analysis.shared(pitch).f0_hz
+    median_hz = median(f0_hz[span])
+    frames = span.start + np.flatnonzero(np.abs(f0_hz[span] / median_hz - 1) < _UNEVEN_SHARE)  # of one kind
+    if len(frames):
+        ratio = 2 / inner_pulses(analysis.signal, f0_hz, frames, 2).pair
+        if abs(ratio - 1) > _UNEVEN_SHARE:
+            return Note("alternating_cycles", hz=ratio * median_hz)
+    return NO_NOTE
+
+
+def _on_the_second_harmonic(analysis: Analysis, span: slice) -> Note:
+    """In a low /i/, the first formant lifts the second harmonic until the rest pass for subharmonics."""
+    f0_hz = analysis.shared(pitch).f0_hz[span]
+    is_lone = median(analysis.shared(harmonics).h1_h2_db[span]) > _LONE_FIRST_DB
+    if is_lone and 2 * analysis.shared(subharmonic)[span].sum() > np.sum(f0_hz > 0):
+        return Note("on_second_harmonic", hz=median(f0_hz) / 2)
+    return NO_NOTE
 
 
 def _over_the_ceiling(analysis: Analysis, span: Interval, frames: slice) -> Note:

@@ -14,14 +14,16 @@ from speechmotor.schemas.arrays import F32, Ints
 _FRAMES = 20  # so many stand for all
 _PERIODS, _SAMPLES = 5, 2048  # of a frame, and of the FFT that holds them at the lowest pitch
 _BINS = _SAMPLES // 4  # to 4 kHz. Above, most voices are noise
-_LAGS = np.linspace(0.25, 1.05, 161)  # in periods
+_LAGS = np.linspace(0.25, 2.35, 421)  # in periods
 _INNER_REACH, _WHOLE_REACH = 0.2, 0.05  # of a lag, to each side of it
+_PAIR_REACH = 0.35  # periods, to each side of two
 _LEAST_WHOLE = 0.15  # of the correlation after a period. In a noisier voice, the ratio of two is chance
 
 
 class Pulses(NamedTuple):
     alike: float  # how well the excitation repeats at the inner pulses, beside a whole period: 1 if all match
     beat_db: float  # the swing of its power at their rate, over that at the track's. Timing matters little
+    pair: float  # the length of two cycles, in periods of the track: 2, unless it follows every other cycle
 
 
 def inner_pulses(signal: F32, f0_hz: F32, frames: Ints, count: int) -> Pulses:
@@ -45,4 +47,6 @@ def inner_pulses(signal: F32, f0_hz: F32, frames: Ints, count: int) -> Pulses:
     inner = total[np.abs(_LAGS * count - 1) <= _INNER_REACH].max()
     whole = max(total[np.abs(_LAGS - 1) <= _WHOLE_REACH].max(), _LEAST_WHOLE * len(frames))
     slow_db, fast_db = 10 * np.log10(swings + TINY_POWER)
-    return Pulses(float(inner / whole), float(fast_db - slow_db))
+    pairs = total * (np.abs(_LAGS - 2) <= _PAIR_REACH)
+    pair = _LAGS[pairs.argmax()] if pairs.max() > whole / 2 else 2.0  # the window alone takes off a third
+    return Pulses(float(inner / whole), float(fast_db - slow_db), float(pair))

@@ -61,7 +61,7 @@ def vowel_measures(analysis: Analysis, span: Interval) -> dict[str, float]:
     )
     return {
         **_of_voiced_frames(analysis, f0_hz, steady, cycle_to_cycle),
-        "subharmonic_percent": 100 * mean(analysis.shared(_subharmonic)[steady][f0_hz[steady] > 0]),
+        "subharmonic_percent": 100 * mean(analysis.shared(subharmonic)[steady][f0_hz[steady] > 0]),
         "cpps": cpps(analysis, span),
         "gne": gne(sound),
         "pitch_period_entropy": pitch_period_entropy(f0_hz[steady]),
@@ -99,7 +99,7 @@ def _of_voiced_frames(
     }
 
 
-def _subharmonic(analysis: Analysis) -> Mask:
+def subharmonic(analysis: Analysis) -> Mask:
     return subharmonic_frames(analysis.signal, analysis.shared(pitch).f0_hz)
 
 
