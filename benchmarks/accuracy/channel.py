@@ -58,10 +58,11 @@ class Outcome(NamedTuple):
     values: dict[str, float]
     ok: set[str]
     reasons: set[str]  # their codes
+    spoilt: set[str]  # the measures that a finding about the recording doubts or withholds
 
 
 def measured(files: Mapping[Path, Take]) -> dict[Take, Outcome]:
-    found = {take: Outcome({}, set(), set()) for take in files.values()}
+    found = {take: Outcome({}, set(), set(), set()) for take in files.values()}
     # A reason is known by the longest run of fixed words in its sentence.
     codes = {*EFFECTS, *_PLAINLY_FLAWED, *_ECHOES}
     phrases = {code: max(re.split("{.*?}", words()[code]), key=len) for code in codes}
@@ -70,8 +71,10 @@ def measured(files: Mapping[Path, Take]) -> dict[Take, Outcome]:
         for row in answer("measure", *own, "--task", task, "--jobs", 1):
             if row["trial"] != 1 or row["task"] != task or not row["file"]:
                 continue
-            values, ok, reasons = found[files[Path(row["file"])]]
-            reasons.update(code for code, phrase in phrases.items() if phrase in row["reason"])
+            values, ok, reasons, spoilt = found[files[Path(row["file"])]]
+            reasons.update(given := {code for code, phrase in phrases.items() if phrase in row["reason"]})
+            if given - _OF_THE_SPEAKER:
+                spoilt.add(row["measure"])
             if row["value"] is not None:
                 values[row["measure"]] = row["value"]
             if row["verdict"] == "ok":
@@ -231,19 +234,19 @@ def real_echoes(found: Mapping[Take, Outcome]) -> None:
 
 def clean(*, tunes: bool) -> None:
     """Whole recordings, but for the plainly clipped or noisy. Not all alarms in the others are false."""
-    print(
-        "\n| recordings | files | no problem | no finding | none but faint echo | none but echo | findings |"
-    )
-    print("|---" * 7 + "|")
-    groups: dict[str, list[set[str]]] = {}
+    columns = "values left ok | no problem | no finding | none but faint echo | none but echo | findings"
+    print(f"\n| recordings | files | {columns} |\n" + "|---" * 8 + "|")
+    groups: dict[str, list[Outcome]] = {}
     found = measured({take.path: take for take in takes() if take.tunes == tunes})
     found = {take: outcome for take, outcome in found.items() if not outcome.reasons & _PLAINLY_FLAWED}
     for take, outcome in found.items():
         for group in (take.corpus, "~disordered" if take.is_disordered else "~healthy", "~~all"):
-            groups.setdefault(group, []).append(outcome.reasons - _OF_THE_SPEAKER)
-    for group, rows in sorted(groups.items()):
+            groups.setdefault(group, []).append(outcome)
+    for group, own in sorted(groups.items()):
+        rows = [outcome.reasons - _OF_THE_SPEAKER for outcome in own]
+        kept = [name not in each.spoilt for each in own for name in each.ok | each.spoilt]
         spared = {*UNLISTED, *_FAINT_ECHOES}, set(), _FAINT_ECHOES, _ECHOES
-        shares = [np.mean([flaws <= each for flaws in rows]) for each in spared]
+        shares = [np.mean(kept), *(np.mean([flaws <= each for flaws in rows]) for each in spared)]
         seen = Counter(flaw for flaws in rows for flaw in sorted(flaws))
         listed = ", ".join(f"{flaw} {count}" for flaw, count in seen.most_common())
         print(

@@ -42,6 +42,7 @@ from speechmotor.schemas.arrays import F32
 from speechmotor.schemas.findings.takes import LeftOut
 from speechmotor.schemas.names import kind_of
 from speechmotor.schemas.recording import Interval, spoken
+from speechmotor.weights import locate
 
 # A take measures "as without" where it has as many trials, and each of these is within its tolerance.
 TOLERANCES = {
@@ -294,7 +295,7 @@ def identities(bench: Bench) -> None:
     """The voice encoder alone, on halves of each person's sentences."""
     if not bench.listen_models:
         return
-    encoder = read_voice_encoder(bench.listen_models / "voice-encoder" / "pretrained.pt")
+    encoder = read_voice_encoder(locate("voice-encoder", copy=bench.listen_models))
     for corpus in ("timit", "torgo", "speechocean"):
         pairs = []
         for speaker in speakers(corpus, bench.half):
