@@ -291,6 +291,35 @@ def visits(bench: Bench) -> None:
         )
 
 
+def slow_visits(bench: Bench) -> None:
+    """Slurred words must not become a vowel or a train of their own, and a rough vowel must stay one."""
+    rng, hoarse = bench.rng, [one for one in speakers("pvqd", bench.half) if one.impaired]
+    slow = [one for one in speakers("torgo", bench.half) if one.impaired]
+    for number, speaker in enumerate(slow * 16):
+        said, pause_s = splices.own_speech(speaker, rng, rng.uniform(10, 30)), rng.uniform(0.3, 1.3)
+        parts: Parts = [("pataka", examiners.train(3, rng)), 1.5]
+        parts += [part if isinstance(part, tuple) else pause_s for part in said]
+        parts += [1.5, ("vowel", at_level(first_vowel(hoarse[number % len(hoarse)])))] * (number % 2)
+        signal, truth = spliced(parts, rng, rng.uniform(30, 45))
+        soundfile.write(take := bench.folder / "take.wav", signal, RATE_HZ, "PCM_24")
+        rows = answer("measure", take, "--task", "session", "--jobs", 1, codes=(0, 1))
+        found = {(row["task"], row["trial"]) for row in rows if kind_of(row["task"]) in ("vowel", "ddk")}
+        trusted = found & {(row["task"], row["trial"]) for row in rows if row["verdict"] == "ok"}
+        wanted, about = 1 + number % 2, (speaker.name, truth[-1], found)
+        bench.count("as many vowels and trains as were made", len(found) == wanted, about=about)
+        bench.count("one too many, and ok", len(trusted) > wanted, wanted=False, about=about)
+
+
+def vowel_names(bench: Bench) -> None:
+    for speaker in speakers("minsk_als", bench.half):
+        for tasks in (["vowel_a"], ["vowel_a", "vowel_i"]):
+            held = [(task, at_level(trimmed(speaker.paths(task)[0]))) for task in tasks]
+            signal, _ = spliced([each for vowel in held for each in (vowel, 1.5)], bench.rng)
+            bench.measure(signal, "session", "--textgrid", bench.folder / "visit.TextGrid", "--replace")
+            found = [span.text for span in spoken(read_textgrid(bench.folder / "visit.TextGrid")["task"])]
+            bench.count(f"{' and '.join(tasks)}: so named", found == tasks, about=(speaker.name, found))
+
+
 def identities(bench: Bench) -> None:
     """The voice encoder alone, on halves of each person's sentences."""
     if not bench.listen_models:
@@ -313,7 +342,10 @@ def identities(bench: Bench) -> None:
 
 TABLES: dict[str, Callable[[Bench], None]] = {
     table.__name__: table
-    for table in (noises, voices, clinic, strangers, alone, attempts, qualities, visits, identities)
+    for table in (
+        *(noises, voices, clinic, strangers, alone, attempts, qualities),
+        *(visits, slow_visits, vowel_names, identities),
+    )
 }
 
 

@@ -23,7 +23,7 @@ TAKES = "takes"  # what is left out as not the patient's task, on which every se
 # Every other group is at version 1. The groups of `clinical` are those of features/definitions.py.
 _RAISED = {
     TIMING: 4,  # also for how every set is taken from the utterances, and for the simulated changes
-    TAKES: 4,
+    TAKES: 5,
     SEGMENTS: 4,
     "articulatory": 2,
     "clinical/cepstrum": 3,

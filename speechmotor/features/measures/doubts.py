@@ -18,6 +18,7 @@ _REASONS = {
         Note("other_vowel"),
         Note("mixed_vowels"),
         Note("touching_talk"),
+        Note("maybe_words"),
     )
 }
 _WITHHOLDING = ("two_voices", "only_tones")  # what was measured is then a guess, or nobody's voice

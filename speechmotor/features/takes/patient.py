@@ -30,6 +30,7 @@ from speechmotor.features.takes.vowels import (
     is_mixed,
     is_talk,
     may_be_other_quality,
+    names,
     unlike,
     vowel_label,
     vowels_and_rest,
@@ -107,9 +108,10 @@ def _in_vowels(analysis: Analysis) -> Findings:
     doubt = voices.doubt
     if all((quality, vowel.quality) in _MISTAKEN for vowel in wanted):
         doubt = doubt or "other_vowel"
-    kept = min(wanted, key=lambda vowel: vowel.distance(quality or VOWELS[0])).quality
+    named = dict(zip((vowel.span for vowel in vowels), names(vowels), strict=True))
+    kept = named[min(wanted, key=lambda vowel: vowel.distance(quality or VOWELS[0])).span]
     labels: dict[Interval, Intrusion | None] = {
-        vowel.span: vowel_label("" if vowel.quality in (kept, quality) else vowel.quality) for vowel in vowels
+        span: vowel_label("" if name in (kept, quality) else name) for span, name in named.items()
     }
     labels |= {span: "demonstration" if span in shown else None for span in attempts}
     own = [span for span in attempts if span not in shown]

@@ -1,6 +1,6 @@
 """Splitting one take that holds a whole visit into its tasks: by a TextGrid's labels, or else by ear."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -9,11 +9,13 @@ import numpy as np
 
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.detection.ddk import alternates
+from speechmotor.features.takes.demonstrations import LONGEST_DEMONSTRATION_S
 from speechmotor.features.takes.labelled import intrusion_of, labelled, task_tier
 from speechmotor.features.takes.noises import tones
 from speechmotor.features.takes.patient import speech_or_noise
 from speechmotor.features.takes.repeats import SURE_TRAIN_SYLLABLES, TRAIN_DB, Stretch, between_rests
 from speechmotor.features.takes.sounds import (
+    TURN_GAP_S,
     in_order,
     length_s,
     phrases,
@@ -23,7 +25,14 @@ from speechmotor.features.takes.sounds import (
 )
 from speechmotor.features.takes.timbre import voices_of
 from speechmotor.features.takes.voice_encoder import VoiceEncoder
-from speechmotor.features.takes.vowels import SURE_VOWEL_S, Vowel, other_quality, vowels_and_rest
+from speechmotor.features.takes.vowels import (
+    SURE_VOWEL_S,
+    Vowel,
+    move_db,
+    names,
+    other_quality,
+    vowels_and_rest,
+)
 from speechmotor.schemas.errors import InputError
 from speechmotor.schemas.findings.takes import Doubt, LeftOut
 from speechmotor.schemas.labels import Kind
@@ -33,6 +42,9 @@ from speechmotor.schemas.recording import Interval, spoken
 _ROOM_S = 0.5  # of silence kept around a task, which shows its background and that it was not cut
 _SLACK_S = 0.1  # a sound that passes its label's edge by no more than this belongs to that label
 _ALONE_S = 0.8  # a short vowel or train with less silence between it and speech is part of that speech
+_LONGEST_PAUSE_S = 2.0  # between the words of a slow speaker
+# Slurred words can pass for a vowel that is shorter than this, and less steady than nine true ones in ten.
+_LONGEST_SLUR_S, _SLURRED_MOVE_DB = 4.0, 1.9
 _LONGEST_REMARK_S = 5.0  # shorter speech beside other tasks is an instruction, a question or a goodbye
 _LONGEST_INSTRUCTION_S = 30.0
 _OTHER_REGISTER_SEMITONES = 5.0  # few people speak this far from the pitch of their own vowels and trains
@@ -60,6 +72,7 @@ class _Sound(NamedTuple):
     kind: Kind
     vowel: Vowel | None = None
     triplets: bool = False  # a train of pa-ta-ka, whose rate is not that of one syllable
+    may_be_words: bool = False
 
 
 def split_visit(analysis: Analysis, *, encoder: VoiceEncoder | None = None) -> Visit:
@@ -121,14 +134,14 @@ def _heard_kind(analysis: Analysis) -> Kind | None:
 def _sounds(analysis: Analysis) -> list[_Sound]:
     """Every train, vowel and phrase, in order."""
     found, stretches = [], between_rests(analysis)
-    short_trains = {each.span for each in stretches if len(each.vowels_db) < SURE_TRAIN_SYLLABLES}
     triplets = _triplets(analysis, [each for each in stretches if each.variety_db < TRAIN_DB])
     for stretch in stretches:
         if stretch.span in triplets:
-            found.append(_Sound(stretch.span, "ddk", triplets=triplets[stretch.span]))
+            few = len(stretch.syllables) < SURE_TRAIN_SYLLABLES
+            found.append(_Sound(stretch.span, "ddk", triplets=triplets[stretch.span], may_be_words=few))
         else:
             vowels, rest = vowels_and_rest(analysis, stretch.span)
-            found += [_Sound(vowel.span, "vowel", vowel) for vowel in vowels]
+            found += [_Sound(one.span, "vowel", one, may_be_words=_is_slur(analysis, one)) for one in vowels]
             found += [_Sound(span, "monologue") for span in rest]
     found.sort(key=lambda sound: sound.span)
     longest_s = max((length_s(sound.span) for sound in found if sound.vowel), default=0)
@@ -139,8 +152,37 @@ def _sounds(analysis: Analysis) -> list[_Sound]:
         # Someone who holds one vowel for long has no need of a short one.
         shortest_s = SURE_VOWEL_S if turn in talking else min(SURE_VOWEL_S, longest_s / 2)
         word = sound.vowel and length_s(sound.span) < shortest_s
-        if word or (turn in talking and sound.kind == "ddk" and sound.span in short_trains):
+        if word or (turn in talking and sound.kind == "ddk" and sound.may_be_words):
             found[place] = _Sound(sound.span, "monologue")
+    return _with_slow_words(found)
+
+
+def _is_slur(analysis: Analysis, vowel: Vowel) -> bool:
+    return length_s(vowel.span) < _LONGEST_SLUR_S and move_db(analysis, vowel.span) > _SLURRED_MOVE_DB
+
+
+def _with_slow_words(sounds: Sequence[_Sound]) -> list[_Sound]:
+    """An unsure vowel or train amid more speech than an instruction may be words of that speech.
+
+    It is, if the patient surely did that task elsewhere, or if it touches the speech and cannot be the answer
+    to a demonstration. Otherwise it stays in doubt.
+    """
+    sure = [sound for sound in sounds if not sound.may_be_words]
+    done = {sound.kind for sound in sure if length_s(sound.span) > LONGEST_DEMONSTRATION_S}
+    shown = {sound.kind for sound in sure}
+    found = []
+    for _, group in groupby(sounds, lambda sound: sound.may_be_words or sound.kind == "monologue"):
+        own = list(group)
+        talk = [sound.span for sound in own if sound.kind == "monologue"]
+        for sound in own:
+            if sound.may_be_words:
+                start_s, end_s, _ = sound.span
+                gap_s = min((max(one.start_s - end_s, start_s - one.end_s) for one in talk), default=np.inf)
+                if length_s(*talk) < _LONGEST_REMARK_S or gap_s > _LONGEST_PAUSE_S:
+                    sound = sound._replace(may_be_words=False)
+                elif sound.kind in done or (gap_s < TURN_GAP_S and sound.kind not in shown):
+                    sound = _Sound(sound.span, "monologue")
+            found.append(sound)
     return found
 
 
@@ -164,8 +206,8 @@ def _by_ear(take: Analysis, encoder: VoiceEncoder | None) -> Visit:
         for place in remarks
         for span, *_ in groups[place]
     ]
+    tasks: list[list[_Sound]] = []
     parts: list[Part] = []
-    first = None  # of the last part
     edges_s = [0.0, *(time_s for group in groups for each in group for time_s in each.span[:2])]
     edges_s.append(whole(analysis).end_s)
     sounds = [(place, sound) for place, group in enumerate(groups) for sound in group]
@@ -175,13 +217,18 @@ def _by_ear(take: Analysis, encoder: VoiceEncoder | None) -> Visit:
         before_s, start_s, end_s, after_s = edges_s[2 * number : 2 * number + 4]
         end_s += min(_ROOM_S, (after_s - end_s) / (2 if number + 1 < len(sounds) else 1))
         # Attempts stay together across a remark, so that a demonstration is heard beside the patient's.
-        if first and _same_task(first, sound):
+        if tasks and _same_task(tasks[-1][0], sound):
             parts[-1] = parts[-1]._replace(end_s=end_s)
+            tasks[-1].append(sound)
         else:
             start_s -= min(_ROOM_S, (start_s - before_s) / (2 if number else 1))
-            parts.append(Part(start_s, end_s, _task(sound), sound.kind, doubts.get(place)))
-            first = sound
-    return Visit(tuple(parts), in_order([*beeps, *left_out]))
+            parts.append(Part(start_s, end_s, "", sound.kind, doubts.get(place)))
+            tasks.append([sound])
+    heard = (
+        part._replace(task=name, doubt="maybe_words" if all(one.may_be_words for one in own) else part.doubt)
+        for part, name, own in zip(parts, _names(tasks), tasks, strict=True)
+    )
+    return Visit(tuple(heard), in_order([*beeps, *left_out]))
 
 
 def _same_task(first: _Sound, second: _Sound) -> bool:
@@ -190,12 +237,17 @@ def _same_task(first: _Sound, second: _Sound) -> bool:
     )
 
 
-def _task(sound: _Sound) -> str:
-    if sound.vowel:
-        return f"vowel_{sound.vowel.quality}".rstrip("_")
-    if sound.triplets:
-        return "pataka"
-    return "ddk" if sound.kind == "ddk" else HEARD_SPEECH
+def _names(tasks: Sequence[Sequence[_Sound]]) -> Iterator[str]:
+    """Each after its longest sound, as the first may be a demonstration."""
+    longest = [max(sounds, key=lambda sound: length_s(sound.span)) for sounds in tasks]
+    qualities = iter(names([sound.vowel for sound in longest if sound.vowel]))
+    for sound in longest:
+        if sound.vowel:
+            yield f"vowel_{next(qualities)}".rstrip("_")
+        elif sound.kind == "ddk":
+            yield "pataka" if sound.triplets else "ddk"
+        else:
+            yield HEARD_SPEECH
 
 
 def _remarks(

@@ -56,6 +56,7 @@ _SAME_QUALITY = 0.3  # distance in log F1 and F2, within which two vowels are on
 OTHER_F2 = 0.3  # in log F2. Nineteen in twenty pairs of one sex say /a/ closer than this
 _BLURRING = 0.1  # in log F1 and F2: the mean of two sounds this far apart is 5% from each
 _CORNERS = frozenset("aiu")
+_FRONT_F2_HZ = 1730  # half-way from /a/ to /i/, on a scale of ratios
 SAME_PITCH_SEMITONES = 3.0  # most people's /a/ and /i/ lie closer than this
 
 
@@ -74,6 +75,28 @@ class Vowel(NamedTuple):
     def quality(self) -> str:
         """The nearest of a, e, i, o and u. Empty without voice."""
         return "" if np.isnan(self.log_formants).any() else min(_FORMANTS_HZ, key=self.distance)
+
+    @property
+    def corner(self) -> str:
+        """Which of a, i and u it is, or was meant to be."""
+        if self.quality not in ("e", "o"):
+            return self.quality
+        return "i" if self.log_formants[1] > np.log(_FRONT_F2_HZ) else "a"
+
+
+def names(vowels: Sequence[Vowel]) -> list[str]:
+    """The `quality` of each of one person's vowels, where the others bear it out.
+
+    Tasks ask for /e/ and /o/ only beside /a/ and /i/, and one /a/ or /i/ in five sounds like those two.
+    """
+
+    def is_taken(vowel: Vowel, corner: str) -> bool:
+        rivals = (each for each in vowels if each.corner == corner and each.quality != vowel.quality)
+        return any(
+            each.quality == corner or each.distance(corner) < vowel.distance(corner) for each in rivals
+        )
+
+    return [each.quality if is_taken(each, each.corner) else each.corner for each in vowels]
 
 
 def vowel_label(quality: str) -> Intrusion:

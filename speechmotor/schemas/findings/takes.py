@@ -33,6 +33,7 @@ Doubt = Literal[
     "other_vowel",
     "mixed_vowels",
     "touching_talk",
+    "maybe_words",
 ]
 SPEAKER_DOUBTS = ("maybe_two_voices", "maybe_two_voices_at")  # the codes of their notes
 

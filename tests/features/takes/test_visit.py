@@ -8,6 +8,7 @@ from benchmarks.splices import analysed, at_level, spliced
 from speechmotor.features.analysis import Analysis
 from speechmotor.features.takes.labelled import intrusion_of
 from speechmotor.features.takes.visit import Visit, split_visit
+from speechmotor.features.takes.vowels import Vowel, names
 from speechmotor.schemas.findings.takes import LeftOut
 from speechmotor.schemas.recording import Interval
 from speechmotor.simulate.voice import Voice, ddk, speech, vowel
@@ -97,6 +98,44 @@ def test_real_trains_of_one_syllable_and_of_three_are_two_tasks(data):
     single, threes = found.parts
     assert (single.task, threes.task) == ("ddk", "pataka")
     assert single.start_s < 3.4 and 15.7 < single.end_s <= threes.start_s < 17.3 and threes.end_s > 21.7
+
+
+def heard(*sounds, gap_s=1.2):
+    parts = [each for sound in sounds for each in (("", at_level(sound)), gap_s)]
+    found = split_visit(analysed(spliced(parts, np.random.default_rng(0))[0], "session"))
+    return [(part.task, part.doubt) for part in found.parts]
+
+
+def test_a_few_even_syllables_amid_speech_are_words_or_in_doubt():
+    said, few, train = speech(PATIENT).signal, ddk(PATIENT, count=9).signal, ddk(PATIENT, count=33).signal
+    assert heard(train, said, few, said) == [("pataka", None), ("speech", None)]
+    assert heard(said, few, said)[1] == ("pataka", "maybe_words")
+    assert heard(vowel(PATIENT).signal, few) == [("vowel_a", None), ("pataka", None)]
+    # What follows a demonstration must not go, or the demonstration would count as the patient's.
+    shown = ddk(EXAMINER, count=15).signal
+    assert heard(said, few, said, shown)[1] == ("pataka", "maybe_words")
+
+
+@pytest.mark.parametrize("speaker", ["F01", "M01", "M04", "M05"])
+def test_no_slurred_sentence_passes_for_a_vowel_or_a_train(data, speaker):
+    said = [splices.trimmed(path) for path in sorted(data.glob(f"corpora/torgo/audio/{speaker}_*"))[:8]]
+    for gap_s in (0.3, 1.2):
+        assert all(task == "speech" or doubt for task, doubt in heard(*said, gap_s=gap_s))
+
+
+@pytest.mark.parametrize(
+    ("files", "tasks"), [("042_a", "a"), ("004_a", "a"), ("089_a 089_i", "a i"), ("121_i 121_a", "i a")]
+)
+def test_a_real_a_or_i_that_sounds_like_o_or_e_keeps_its_name(data, files, tasks):
+    held = [splices.trimmed(data / f"corpora/minsk_als/HC/{name}.flac") for name in files.split()]
+    assert heard(*held) == [(f"vowel_{name}", None) for name in tasks.split()]
+
+
+def test_e_and_o_are_named_beside_a_and_i():
+    formants_hz = {"a": (750, 1250), "e": (470, 1950), "i": (300, 2300), "o": (480, 900), "u": (330, 800)}
+    five = {name: Vowel(Interval(0, 1), np.log(hz), 90) for name, hz in formants_hz.items()}
+    assert names(list(five.values())) == list("aeiou")
+    assert names([five["o"], five["e"], five["e"], five["u"]]) == list("aiiu")
 
 
 def test_a_short_demonstration_stays_with_the_train_that_follows_it():

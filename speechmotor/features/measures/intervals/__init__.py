@@ -20,7 +20,7 @@ from speechmotor.schemas.signals import Motion
 REPETITIONS = "repetition"
 _NOT_THE_PATIENT = ("tone", "noise", "speech", "demonstration", "second_voice", "other")
 # These say nothing against a labelled interval.
-_DOUBTS_OF_THE_TASK = ("mostly_speech", "other_vowel", "mixed_vowels", "touching_talk")
+_DOUBTS_OF_THE_TASK = ("mostly_speech", "other_vowel", "mixed_vowels", "touching_talk", "maybe_words")
 
 
 def tier_named(recording: Recording, wanted: str) -> tuple[str, Tier] | None:
