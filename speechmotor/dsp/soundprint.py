@@ -13,11 +13,11 @@ import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from speechmotor.schemas.arrays import F32, Ints, Mask
+from speechmotor.schemas.arrays import F32, F64, Ints, Mask
 from speechmotor.schemas.recording import Interval
 from speechmotor.schemas.signals import Audio
 
-VERSION = 2  # raise it with any change here, and stores make their index again
+VERSION = 3  # raise it with any change here, and stores make their index again
 
 Words = NDArray[np.uint16]  # one every 16 ms; 0 where the frame says nothing about the take
 
@@ -40,11 +40,13 @@ _DOUBTED_BITS = 4  # of a key, which a search tries both ways
 _FEWEST_WORDS = 40  # 0.64 s: less could agree by chance
 _STRETCH_WORDS = 16
 _AGREEMENT = 0.3  # from 0, as by chance, to 1
-_AGREEING_SHARE = 0.75  # of the common stretches: a shared prompt or beep takes less
+_AGREEING_SHARE = 0.75  # of the common stretches
 _COMMON_SHARE = 0.5  # of the shorter sound
 _LEAD = 0.2  # over the agreement at other shifts. Simulated trains of one rate reach 0.13, and copies 0.4
 _NEAR, _FAR = 10, 200  # places: from beyond one window, to a slow speaker's pa-ta-ka
-_SAMPLED_WORDS = 400
+_CHANCE = 2.5  # over the root of the number of words: four standard errors of their agreement
+_PLAIN_AGREEMENT = 0.45  # of `_FEWEST_WORDS`, which chance does not reach at any of thousands of shifts
+_SAMPLED_WORDS, _MOST_PIECES, _SHIFTS_AT_ONCE = 400, 8, 8192
 _OF_BYTE = np.array([0.5 - byte.bit_count() / 8 for byte in range(256)], np.float32)
 _AGREEMENTS = np.add.outer(_OF_BYTE, _OF_BYTE).ravel()  # of two words, by the bits in which they differ
 
@@ -105,16 +107,54 @@ def is_copy(sound: Soundprint, other: Words, shift: int) -> bool:
     by_stretch = np.add.reduceat(agreement, starts[:-1]) / np.diff(starts)
     if np.mean(by_stretch > _AGREEMENT) < _AGREEING_SHARE:
         return False
-    return bool(agreement.mean() > _agreement_elsewhere(sound.halves, places, theirs) + _LEAD)
+    shifts = np.arange(-_FAR, _FAR + 1)
+    by_shift, is_near = _agreements(sound.halves, places, theirs, shifts), np.abs(shifts) <= _NEAR
+    # Two even syllable trains of one rate agree a syllable later too.
+    if agreement.mean() <= by_shift[~is_near].max() + _LEAD:
+        return False
+    shift += shifts[is_near][by_shift[is_near].argmax()]
+    return not _part_ways(sound.halves, shift + 2 * np.flatnonzero(other), other[other > 0])
 
 
-def _agreement_elsewhere(halves: Words, places: Ints, theirs: Words) -> float:
-    """The best at any other shift nearby. Two even syllable trains of one rate agree a syllable later too."""
+def _part_ways(halves: Words, places: Ints, theirs: Words) -> bool:
+    """Whether each has a sound of its own at one point, as two people who answer one played instruction do.
+
+    Two cuts of one take have theirs at opposite ends.
+    """
+    ours = _words_at(halves, places)
+    sums = np.append(0, (_AGREEMENTS[ours ^ theirs] * (ours > 0)).cumsum())
+    first, stop = np.searchsorted(places, [places - _STRETCH_WORDS, places + _STRETCH_WORDS])
+    shared = places[(ours > 0) & (sums[stop] - sums[first] > _AGREEMENT * _STRETCH_WORDS)]
+    telling = np.flatnonzero(halves)
+    our_gaps, their_gaps = np.searchsorted(shared, telling), np.searchsorted(shared, places)
+    for gap in np.flatnonzero(np.bincount(their_gaps) >= _FEWEST_WORDS):
+        within, own = telling[our_gaps == gap], their_gaps == gap
+        if len(within) >= 2 * _FEWEST_WORDS and not _is_heard(halves, within, places[own], theirs[own]):
+            return True
+    return False
+
+
+def _is_heard(halves: Words, within: Ints, places: Ints, theirs: Words) -> bool:
+    """Faintly in its place, as a vowel that a codec has rebuilt, or plainly elsewhere, as after a cut."""
+    chance = _CHANCE / min(len(places), _SAMPLED_WORDS) ** 0.5
+    pieces = np.array_split(np.arange(len(places)), len(places) // _FEWEST_WORDS)
+    return bool(_agreements(halves, places, theirs, np.zeros(1, np.int64))[0] > chance) or any(
+        _agreements(halves, places[piece], theirs[piece], shifts).max() > _PLAIN_AGREEMENT
+        for piece in pieces[:: len(pieces) // _MOST_PIECES + 1]
+        for shifts in np.array_split(within - places[piece[0]], len(within) // _SHIFTS_AT_ONCE + 1)
+    )
+
+
+def _agreements(halves: Words, places: Ints, theirs: Words, shifts: Ints) -> F64:
     some = slice(None, None, -(-len(places) // _SAMPLED_WORDS))
-    shifts = np.r_[-_FAR:-_NEAR, _NEAR + 1 : _FAR + 1]
-    ours = np.pad(halves, _FAR)[places[some] + _FAR + shifts[:, None]]
+    ours = _words_at(halves, places[some] + shifts[:, None])
     counts = np.maximum(np.count_nonzero(ours, axis=1), ours.shape[1] / 2)
-    return float(np.max((_AGREEMENTS[ours ^ theirs[some]] * (ours > 0)).sum(axis=1) / counts))
+    return np.asarray((_AGREEMENTS[ours ^ theirs[some]] * (ours > 0)).sum(axis=1) / counts)
+
+
+def _words_at(halves: Words, places: Ints) -> Words:
+    """0 beyond the ends."""
+    return np.asarray(halves.take(places, mode="clip") * ((places >= 0) & (places < len(halves))))
 
 
 def _band_levels_db(audio: Audio) -> F32:

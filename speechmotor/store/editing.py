@@ -261,7 +261,8 @@ class SessionEditor:
                 raise InputError(
                     f"the same recording is already stored for subject {other.label.subject} "
                     f"({other.label.key}), though one of them was recoded, resampled or cut. "
-                    "Under two subjects it would be on both sides of a validation split. Check whose it is."
+                    "Under two subjects it would be on both sides of a validation split. Check whose it is. "
+                    "If the two share only an instruction that was played, cut that off this file."
                 )
 
     def _refuse_excluded(self, entry: Entry, marks: set[str]) -> None:

@@ -83,13 +83,18 @@ def admit(
         recoded = [
             (mark, twin.sound_mark) for twin in twins if twin.sound_mark != mark and twin.audio and mark
         ]
-        is_once = len(duplicates(twins, recoded)) == len(copies)
+        if len(duplicates(twins, recoded)) == len(copies):
+            effect = "and the two count as one"
+        elif copies[0].session != label.session:
+            effect = "so it counts in both sessions, but as neither a retest nor a change"
+        else:
+            effect = "so it counts twice"
         logger.warning(
             "%s: the same recording is also stored as %s, %s. If one is a mistake, "
             "`speechmotor remove` takes it out by --subject, --session, --task and --run.",
             path,
             copies[0],
-            "and the two count as one" if is_once else "so it counts twice",
+            effect,
         )
     for rule in session.rules if is_new else ():
         if rule.exclusion.is_whole and rule.holds_for(session.entries[label.key]):

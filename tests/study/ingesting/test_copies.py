@@ -79,6 +79,22 @@ def test_a_shared_beep_prompt_room_or_silence_makes_no_copy():
     assert not found({"one": np.zeros(RATE)}, np.zeros(10))
 
 
+@given(st.integers(0, 3 * RATE), st.sampled_from(["before", "after", "around"]))
+def test_two_answers_to_one_long_played_instruction_are_no_copies(wait, place):
+    played, silence = np.concatenate([take(seed) for seed in range(3, 8)]), np.zeros(3 * RATE)
+    before, after = np.split(played, [{"before": len(played), "after": 0, "around": len(played) // 2}[place]])
+    first = np.r_[before, take(1), silence, after]
+    assert not found({"one": first}, np.r_[before, silence[:wait], take(2), silence[wait:], after])
+    assert found({"one": first}, first[wait:]) == {"one"}
+
+
+def test_a_copy_with_a_piece_cut_out_of_it_is_a_copy():
+    whole = np.concatenate([take(seed) for seed in range(1, 8)])
+    shorter = np.delete(whole, slice(-4 * RATE, -3 * RATE + 77))
+    assert found({"whole": whole}, shorter) == {"whole"}
+    assert found({"shorter": shorter}, whole) == {"shorter"}
+
+
 @pytest.mark.parametrize("suffix", ["wav", "mp3", "ogg"])
 def test_a_changed_copy_is_refused_under_another_subject(put, suffix):
     put("A", take(1))
