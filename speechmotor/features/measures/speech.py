@@ -16,6 +16,7 @@ from speechmotor.features.detection.segments import PAUSE_S, Trial, trials
 from speechmotor.features.detection.skips import skipped_words
 from speechmotor.features.detection.syllables import peak_levels_db, voice_onset_s
 from speechmotor.features.detection.tiers import annotated, syllables_of, word_count
+from speechmotor.features.detection.unmarked import unmarked_speech
 from speechmotor.features.pitch import FRAME_STEP_S, pitch
 from speechmotor.features.timebase import mean
 from speechmotor.features.verdicts import Flagged, Values, withheld
@@ -63,18 +64,22 @@ def _timing(analysis: Analysis, trial: Trial, extent: Interval) -> Values:
     pauses_s = gaps_s[gaps_s > PAUSE_S - STEP_S / 2]
     speaking_s = duration_s - pauses_s.sum()
     count = len(trial.syllables)
-    return {
+    values = {
         "pause_percent": 100 * pauses_s.sum() / duration_s,
         "pause_count": len(pauses_s),
         "pause_mean": pauses_s.mean() if len(pauses_s) else np.nan,
         "phrase_mean": speaking_s / (len(pauses_s) + 1),
-        "speech_duration": duration_s,
-        "voiced_percent": 100 * mean(_within(analysis.shared(pitch).voiced, trial.phrases, FRAME_STEP_S)),
-        "speaking_rate": _speaking_rate(analysis, trial, extent),
         "syllable_count": count,
         "syllable_rate": count / duration_s if count else np.nan,
         "articulation_rate": count / speaking_s if count else np.nan,
         "syllable_interval_cv": _length_cv(trial.syllables),
+    }
+    doubt = unmarked_speech(analysis, trial)
+    return {
+        **{name: Flagged(value, doubt) if np.isfinite(value) else value for name, value in values.items()},
+        "speech_duration": duration_s,
+        "voiced_percent": 100 * mean(_within(analysis.shared(pitch).voiced, trial.phrases, FRAME_STEP_S)),
+        "speaking_rate": _speaking_rate(analysis, trial, extent),
     }
 
 
@@ -204,7 +209,7 @@ def ddk_measures(analysis: Analysis, trial: Trial) -> Values:
     doubt = Note("few_syllables", count=count) if count < FEWEST_SYLLABLES else NO_NOTE
     depth_db = closure_depth_db(analysis, trial.syllables)
     shallow = Note("shallow_closures", depth_db=depth_db) if depth_db < CLEAR_CLOSURE_DB else NO_NOTE
-    miscounted = shallow or (NO_NOTE if annotated(analysis, "syllable") else _miscounted(analysis, trial))
+    miscounted = shallow or _miscounted(analysis, trial)
     doubt = doubt or miscounted
     return {
         "syllable_count": Flagged(count, miscounted),
@@ -216,6 +221,8 @@ def ddk_measures(analysis: Analysis, trial: Trial) -> Values:
 
 
 def _miscounted(analysis: Analysis, trial: Trial) -> Note:
+    if annotated(analysis, "syllable"):
+        return unmarked_speech(analysis, trial)
     # The flapped t of "buttercup" has hardly a closure, and what is left keeps a steady beat.
     if trial.triplets and alternates(analysis, trial.syllables, cycle=2):
         return Note("in_twos")

@@ -1,5 +1,6 @@
 """A study's TextGrids go out, are corrected, and come back without the sound."""
 
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ import soundfile
 from speechmotor.ingest.textgrid import read_textgrid
 from speechmotor.report.signals import write_textgrid
 from speechmotor.schemas.recording import Interval
-from speechmotor.simulate.voice import Room, Voice, ddk, vowel
+from speechmotor.simulate.voice import Room, Voice, ddk, speech, vowel
 
 ROOM = Room(snr_db=45, lead_s=0.5, trail_s=0.5)
 VOWEL = {"subject": "P1", "task": "vowel"}
@@ -42,6 +43,42 @@ def test_unchanged_ones_change_nothing_even_after_a_later_edit(study, out):
     study.exclude(**VOWEL, start=0, end=0.2, reason="door")
     assert statuses(study, out) == ["unchanged"] * 2
     assert [study.annotations("P1", task).revision for task in ("vowel", "pataka")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("task", "tier", "measure"),
+    [
+        ("reading", "syllable", "syllable_rate"),
+        ("reading", "phrase", "pause_percent"),
+        ("ddk", "syllable", "ddk_rate"),
+    ],
+)
+def test_a_tier_that_was_corrected_around_an_exclusion_is_doubted_without_it(
+    study, tmp_path, task, tier, measure
+):
+    made = speech(Voice(hnr_db=25), ROOM) if task == "reading" else ddk(Voice(hnr_db=25), ROOM, count=30)
+    soundfile.write(tmp_path / "take.wav", made.signal, 16_000)
+    study.ingest_audio(tmp_path / "take.wav", subject="P1", task=task)
+    study.export_textgrids(tmp_path / "whole")
+    marks = list(read_textgrid(next((tmp_path / "whole").glob("*.TextGrid")))[tier])
+    gone = slice(1, 2) if tier == "phrase" else slice(10, 16)
+    span = {"start": marks[gone][0].start_s - 0.01, "end": marks[gone][-1].end_s + 0.005}
+
+    def verdicts():
+        return study.measures().query(f"measure == {measure!r}")[["verdict", "reason"]].values.tolist()
+
+    study.annotate("P1", task, tier=tier, intervals=marks[:-1] if tier == "syllable" else marks)
+    assert verdicts() == [["ok", ""]]
+    study.exclude(subject="P1", task=task, **span, reason="door")
+    del marks[gone]
+    study.annotate("P1", task, tier=tier, intervals=marks)
+    assert {verdict for verdict, _ in verdicts()} == {"ok"}
+    study.exclude(subject="P1", task=task, undo=True)
+    ((verdict, reason),) = verdicts()
+    assert verdict == "doubtful"
+    assert float(re.search(r"pass over \d+ syllables, first at (\S+) s", reason)[1]) == pytest.approx(
+        span["start"], abs=0.4
+    )
 
 
 def test_corrections_are_obeyed_under_any_file_name_and_can_be_undone(cli, study, out):
