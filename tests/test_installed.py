@@ -42,3 +42,19 @@ def test_a_real_wave_export_is_stored_with_its_sound(installed, data):
     installed("ingest", "wave", folder / "sub003_oe.tsv", "--sensors", folder / "sensors.toml", *naming)
     (row,) = json.loads(installed("list", "--json"))
     assert (row["audio_seconds"], row["motion_seconds"]) == pytest.approx((26.5, 26.5), abs=0.2)
+
+
+def test_limiting_threads_does_not_hang_while_another_thread_imports():
+    """The review server's first requests do both at once."""
+    script = """
+import threading
+from speechmotor.study import workers
+
+importing = threading.Thread(target=__import__, args=["scipy.signal"])
+importing.start()
+while importing.is_alive():
+    workers._thread_pools.cache_clear()
+    with workers.one_thread():
+        pass
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0
